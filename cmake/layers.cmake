@@ -1,0 +1,17 @@
+# Makes the current folder of src/ the static library stoker_<name>, which may use the layers that follow.
+function(stoker_layer name)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+  add_library(stoker_${name} STATIC ${sources})
+  target_include_directories(stoker_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src)
+  list(TRANSFORM ARGN PREPEND stoker_)
+  target_link_libraries(stoker_${name} PUBLIC ${ARGN})
+endfunction()
+
+# Makes the current folder of tests/ the GoogleTest program test_<name>, linked to the libraries that follow.
+function(stoker_tests name)
+  file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+  add_executable(test_${name} ${sources})
+  target_include_directories(test_${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+  target_link_libraries(test_${name} PRIVATE ${ARGN} GTest::gmock_main)
+  gtest_discover_tests(test_${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
+endfunction()

@@ -1,0 +1,57 @@
+#include "base/os.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdlib>
+#include <exception>
+#include <system_error>
+
+#include "base/error.h"
+
+namespace stoker::os {
+namespace {
+
+std::string last_error() { return std::generic_category().message(errno); }
+
+}  // namespace
+
+Bytes map_file(const std::string& path) {
+  const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  STOKER_CHECK(file >= 0, "cannot open '{}': {}", path, last_error());
+  const std::shared_ptr<void> closer(nullptr, [file](void*) { close(file); });
+  struct stat status {};
+  STOKER_CHECK(fstat(file, &status) == 0, "cannot read '{}': {}", path, last_error());
+  STOKER_CHECK(S_ISREG(status.st_mode), "cannot read '{}': it is not a regular file", path);
+  const auto size = static_cast<size_t>(status.st_size);
+  if (size == 0) return {};
+  void* data = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file, 0);
+  STOKER_CHECK(data != MAP_FAILED, "cannot map '{}': {}", path, last_error());
+  return {std::shared_ptr<void>(data, [size](void* mapping) { munmap(mapping, size); }),
+          {static_cast<const std::byte*>(data), size}};
+}
+
+std::optional<std::string> environment(const char* name) {
+  const char* value = std::getenv(name);
+  if (value == nullptr || *value == '\0') return std::nullopt;
+  return value;
+}
+
+void parallel_for(int64_t count, const std::function<void(int64_t)>& work) {
+  std::exception_ptr failure;
+#pragma omp parallel for schedule(dynamic) if (count > 1)
+  for (int64_t item = 0; item < count; ++item) {
+    try {
+      work(item);
+    } catch (...) {
+#pragma omp critical
+      if (!failure) failure = std::current_exception();
+    }
+  }
+  if (failure) std::rethrow_exception(failure);
+}
+
+}  // namespace stoker::os

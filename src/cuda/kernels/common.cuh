@@ -1,0 +1,47 @@
+// What every kernel needs. Where STOKER_EMULATED is defined, the tests supply the functions that hold PTX.
+#pragma once
+
+#include "ir/scalar.h"
+
+#define STOKER_DEVICE __device__ __forceinline__
+
+namespace stoker::kernels {
+
+using scalar::bf16, scalar::boolean, scalar::f16, scalar::f32, scalar::f64;
+using scalar::bit_cast, scalar::convert;
+using scalar::i16, scalar::i32, scalar::i64, scalar::i8, scalar::u16, scalar::u32, scalar::u64, scalar::u8;
+
+struct alignas(64) TensorMap {
+  u64 opaque[16];
+};
+
+/// Adjacent elements that move in as few instructions as their size allows.
+template <class T, int kCount>
+struct alignas(sizeof(T) * kCount < 16 ? sizeof(T) * kCount : 16) Pack {
+  T at[kCount];
+};
+
+#ifndef STOKER_EMULATED
+
+/// Under early launch, waits until the kernels before this one have finished and their writes are visible.
+STOKER_DEVICE void wait_for_inputs() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
+/// Lets the next kernel start its preamble. Best called just after `wait_for_inputs`.
+STOKER_DEVICE void release_next_kernel() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.launch_dependents;");
+#endif
+}
+
+STOKER_DEVICE u8* dynamic_shared() {
+  extern __shared__ __align__(1024) u8 shared_bytes[];
+  return shared_bytes;
+}
+
+#endif
+
+}  // namespace stoker::kernels

@@ -1,0 +1,17 @@
+// The families of Stoker's own kernels. Each offers its favourite first, and nothing for a Group that it cannot run.
+#pragma once
+
+#include "cuda/kernel_spec.h"
+
+namespace stoker::cuda {
+
+/// Any plain Group, and any Product through its body.
+Recipes generated_recipes(const Problem& problem);
+/// Products on sm_90a, through TMA and wgmma.
+Recipes hopper_product_recipes(const Problem& problem);
+/// Products on every GPU, through mma.sync or plain multiply-adds.
+Recipes portable_product_recipes(const Problem& problem);
+Recipes attention_recipes(const Problem& problem);
+Recipes sort_recipes(const Problem& problem);
+
+}  // namespace stoker::cuda

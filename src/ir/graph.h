@@ -1,0 +1,146 @@
+// The IR: a graph of tensors with symbolic shapes. Each node has one result, so a node is its value.
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <optional>
+#include <string>
+#include <unordered_map>
+#include <variant>
+#include <vector>
+
+#include "base/host_tensor.h"
+#include "ir/expr.h"
+#include "ir/window.h"
+
+namespace stoker::ir {
+
+using Value = int;
+
+struct Input {
+  int position = 0;
+};
+
+struct Constant {
+  HostTensor tensor;
+  Hash key;  ///< Stands for the content, in every graph of one engine.
+};
+
+/// Each element is `body`: an expression of the element's indices, and of loads whose ids are Values.
+struct Map {
+  Expr body;
+};
+
+// Calls: operations that a device may have a fast kernel for. calls.h builds them, and gives each its body.
+
+/// Operands a[..., M, K] and b[..., K, N] with equal leading axes, or b[K, N]; optionally bias[N].
+struct MatMul {};
+/// Operands x[N, C, spatial...] and weights[K, C / groups, window...]; optionally bias[K].
+struct Conv {
+  Window window;
+  int64_t groups = 1;
+};
+/// softmax(q k' * scale + mask) v, for q[B, H, Q, D], k[B, H, S, D], v[B, H, S, E] and optionally mask[B, H, Q, S].
+struct Attention {
+  double scale = 1;
+  bool zero_masked_rows = false;  ///< A row whose scores are all -inf gives zeros, not NaN.
+};
+struct Softmax {
+  int axis = 0;
+};
+/// (x - mean) / sqrt(variance + epsilon) over the axes from `first_axis` on. If not `centred`, the mean is 0.
+struct Norm {
+  int first_axis = 0;
+  double epsilon = 0;
+  bool centred = true;
+};
+struct Concat {
+  int axis = 0;
+};
+/// The i64 positions of the greatest or least elements along the last axis, best first. Of equal elements the earlier
+/// comes first, and NaN counts as greatest. The result's last extent says how many.
+struct Sort {
+  bool descending = true;
+};
+/// Operands data, positions and updates: data, but with updates[i] at the row-major position positions[i].
+struct Scatter {};
+
+using Operation = std::variant<Input, Constant, Map, MatMul, Conv, Attention, Softmax, Norm, Concat, Sort, Scatter>;
+
+struct Node {
+  DType dtype = DType::f32;
+  Shape shape;
+  Operation operation;
+  std::vector<Value> operands;       ///< For a Map, what its body loads.
+  std::vector<std::string> origins;  ///< The network nodes that it came from.
+  std::optional<DType> narrowed;     ///< The type that it is stored in, if not `dtype`.
+  std::optional<DType> multiplies;   ///< The type that a product reads its operands in, if not `dtype`.
+  bool stored = false;               ///< Fusion must give it a row-major buffer, and not substitute it.
+
+  int rank() const { return static_cast<int>(shape.size()); }
+  DType storage() const { return narrowed.value_or(dtype); }
+  template <class Kind>
+  const Kind* as() const {
+    return std::get_if<Kind>(&operation);
+  }
+};
+
+/// A condition on symbols that could not be proved. It is checked when shapes are set.
+struct Guard {
+  Expr condition;
+  std::string message;
+};
+
+class Graph {
+ public:
+  using Body = std::function<Expr(const Index&)>;
+
+  /// References stay valid as the graph grows.
+  const Node& operator[](Value value) const { return nodes_[value]; }
+  Node& edit(Value value) { return nodes_[value]; }
+  int size() const { return static_cast<int>(nodes_.size()); }
+
+  /// Nodes made from now on remember these network nodes.
+  void set_origins(std::vector<std::string> origins) { origins_ = std::move(origins); }
+
+  Value input(DType dtype, Shape shape);
+  /// A large tensor is identified by `name`, which must then be unique; any other by its content.
+  Value constant(HostTensor tensor, const std::string& name = {});
+  /// The body's type must be the arithmetic type of `dtype`. Integers wrap to `dtype`.
+  Value map(DType dtype, Shape shape, const Body& body);
+  /// A tensor with these elements in row-major order, such as a shape.
+  Value literal(DType dtype, const Extents& shape, const std::vector<Expr>& elements);
+  /// Adds a node, or finds its twin.
+  Value add(Node node);
+
+  /// The element of `value` at `index`. It looks through views and known elements, so chains of them never form.
+  Expr at(Value value, const Index& index) const;
+
+  /// The elements in row-major order, if the tensor is small and they follow from constants and symbols alone.
+  std::optional<std::vector<Expr>> elements(Value value) const;
+
+  /// Throws `message` now if the condition cannot hold; otherwise makes it a guard, unless it is proved.
+  void require(const Expr& condition, const std::string& message);
+
+  /// Gives `value` the definition of `replacement`, which has the same type and does not depend on it.
+  void redefine(Value value, Value replacement);
+
+  /// The inputs, and the values that the outputs depend on, each after its operands.
+  std::vector<Value> order() const;
+
+  std::vector<Value> inputs;
+  std::vector<Value> outputs;
+  std::vector<Guard> guards;
+
+ private:
+  std::optional<Expr> known_element(Value value, const Index& index) const;
+
+  std::deque<Node> nodes_;
+  std::unordered_map<Hash, Value> twins_;
+  std::vector<std::string> origins_;
+};
+
+/// Whether the node only rearranges one other value.
+bool is_view(const Node& node);
+
+}  // namespace stoker::ir

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/host_tensor.h"
+
+namespace stoker::network {
+
+struct ShapeRange {
+  Extents min, opt, max;
+};
+
+/// The shapes that an engine accepts, by input name. An input with no dynamic dimension needs no entry.
+using Profile = std::map<std::string, ShapeRange>;
+
+/// Which tactics may be used, beside the generated kernels and the portable templates.
+struct TacticSources {
+  bool cublas_lt = true;
+  bool cudnn = true;
+  bool hopper = true;  ///< Stoker's sm_90a templates.
+};
+
+struct BuildOptions {
+  bool fp16 = false;
+  bool bf16 = false;
+  bool tf32 = true;
+  int optimization_level = 3;  ///< 0 times nothing; each level up to 5 times more tactics.
+  std::optional<uint64_t> workspace_limit;
+  TacticSources tactic_sources;
+  std::vector<Profile> profiles;
+};
+
+}  // namespace stoker::network

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/host_tensor.h"
+#include "ir/graph.h"
+#include "network/network.h"
+
+namespace stoker::ops {
+
+/// The network's meaning as IR, given a shape for each input. The graph's inputs and outputs are the network's, in
+/// order. An error names the node.
+ir::Graph lower(const network::Network& network, std::span<const ir::Shape> input_shapes);
+
+bool supports(std::string_view domain, std::string_view op);
+
+/// A node that cannot be built, whatever the profile.
+struct Blocker {
+  int node = 0;
+  std::string message;  ///< Names the node and its operator.
+};
+std::vector<Blocker> find_blockers(const network::Network& network);
+
+/// Answers questions about the tensors of a network that is still being edited, lowering only what each one needs.
+class TypeInference {
+ public:
+  struct Type {
+    DType dtype;
+    Extents shape;  ///< -1 where a profile decides.
+  };
+
+  explicit TypeInference(const network::Network& network);
+  ~TypeInference();
+
+  Type type_of(network::TensorId tensor);
+  /// Call after editing a tensor or the node that makes it. Adding tensors and nodes needs no call.
+  void invalidate(network::TensorId tensor);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace stoker::ops

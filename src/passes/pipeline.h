@@ -1,0 +1,21 @@
+#pragma once
+
+#include "base/log.h"
+#include "ir/graph.h"
+#include "ir/program.h"
+#include "ir/target.h"
+
+namespace stoker::passes {
+
+struct Options {
+  ir::Target target;
+  DType narrow_type = DType::f32;  ///< What f32 products may read and store: f32, f16 or bf16.
+  bool tf32 = false;
+  bool optimise = true;  ///< Without it, only what a device needs in order to run the graph is done.
+  Log log;
+};
+
+/// Runs every pass. The same graph and options always give the same program.
+ir::Program compile(ir::Graph graph, const Options& options);
+
+}  // namespace stoker::passes

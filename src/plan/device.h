@@ -1,0 +1,98 @@
+// What a device offers to the planner.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "ir/program.h"
+#include "ir/target.h"
+#include "plan/answers.h"
+
+namespace stoker::plan {
+
+/// A cudaStream_t. The CPU ignores it, and finishes its work before returning.
+using Stream = void*;
+/// Device memory, aligned to 256 bytes, and freed with its last owner.
+using Memory = std::shared_ptr<void>;
+
+struct Arguments {
+  std::span<void* const> slots;  ///< An address for each of the Group's slots.
+  std::span<const int64_t> symbols;
+  void* workspace = nullptr;  ///< Scratch for this call alone; its content is arbitrary.
+  Stream stream = nullptr;
+};
+
+/// A loaded tactic. Several contexts may run it at once, and it copes with an empty domain.
+class Kernel {
+ public:
+  virtual ~Kernel() = default;
+  /// Enough for every value of the symbols.
+  virtual size_t workspace_bytes() const { return 0; }
+  virtual void run(const Arguments& arguments) const = 0;
+};
+
+/// One way to run a Group. Making one is cheap; the work is in `compile` and `load`, and either may throw, which drops
+/// the tactic for the next.
+class Tactic {
+ public:
+  virtual ~Tactic() = default;
+  /// Unique among the Group's tactics, and the same in every process.
+  virtual std::string name() const = 0;
+  /// Sees to it that `binaries` holds what `load` needs. It runs beside other compiles, and needs no GPU.
+  virtual void compile(Binaries& /*binaries*/) {}
+  virtual std::unique_ptr<Kernel> load(Binaries& binaries) = 0;
+};
+
+using Tactics = std::vector<std::unique_ptr<Tactic>>;
+
+struct TacticRequest {
+  std::span<const int64_t> typical_symbols;  ///< The sizes to be fastest at.
+  int effort = 3;  ///< From 0 to 5. A higher effort offers every tactic that a lower one does, and the same one first.
+  bool cublas_lt = true;
+  bool cudnn = true;
+  bool hopper = true;
+};
+
+/// Work that was recorded once, to be issued again at less cost.
+class Recording {
+ public:
+  virtual ~Recording() = default;
+  virtual void replay(Stream stream) = 0;
+};
+
+class Device {
+ public:
+  using Work = std::function<void(Stream)>;
+
+  virtual ~Device() = default;
+
+  virtual const ir::Target& target() const = 0;
+  virtual std::string description() const = 0;
+  /// False for a target that is not there. Then only `tactics` and `Tactic::compile` work.
+  virtual bool present() const { return true; }
+
+  /// The ways to run the Group, the heuristic's favourite first. The Group outlives them and their Kernels.
+  virtual Tactics tactics(const ir::Group& group, const TacticRequest& request) const = 0;
+
+  virtual Memory allocate(size_t bytes) = 0;
+  /// These two return when the copy is complete.
+  virtual void upload(void* to, const void* from, size_t bytes) = 0;
+  virtual void download(void* to, const void* from, size_t bytes) = 0;
+  virtual void synchronize(Stream stream) = 0;
+  /// Does the work on a stream of the device's own, and waits for it.
+  virtual void execute(const Work& work) = 0;
+
+  /// The steady time of one repetition of the work, in milliseconds. It may run many times.
+  virtual double time(const Work& work) = 0;
+  /// Null if recording gains nothing on this device.
+  virtual std::unique_ptr<Recording> record(const Work& /*work*/) { return nullptr; }
+  /// Whether the caller is capturing the stream, so that work must be issued to it directly.
+  virtual bool is_capturing(Stream /*stream*/) const { return false; }
+};
+
+}  // namespace stoker::plan
