@@ -65,6 +65,20 @@ class Recording {
   virtual void replay(Stream stream) = 0;
 };
 
+/// A point in a stream's work, for ordering and timing.
+class Event {
+ public:
+  virtual ~Event() = default;
+  /// Moves the event to the end of the work that the stream has been given so far.
+  virtual void record(Stream stream) = 0;
+  /// Returns when the work before the event is complete.
+  virtual void synchronize() const = 0;
+  /// Work that the stream is given from now on starts after the event.
+  virtual void hold(Stream stream) const = 0;
+  /// Both events are complete, and of one device.
+  virtual double milliseconds_since(const Event& start) const = 0;
+};
+
 class Device {
  public:
   using Work = std::function<void(Stream)>;
@@ -93,6 +107,16 @@ class Device {
   virtual std::unique_ptr<Recording> record(const Work& /*work*/) { return nullptr; }
   /// Whether the caller is capturing the stream, so that work must be issued to it directly.
   virtual bool is_capturing(Stream /*stream*/) const { return false; }
+
+  // For callers that drive runs themselves. The defaults suit a device that works on the calling thread.
+
+  /// A stream that does not wait for the null stream: `get()` is the Stream, which lives as long as its owner.
+  virtual std::shared_ptr<void> create_stream();
+  virtual std::unique_ptr<Event> create_event();
+  /// Host memory that `copy` reads and writes without waiting.
+  virtual Memory allocate_pinned(size_t bytes);
+  /// Copies in the stream's order. Either address may be the host's or the device's.
+  virtual void copy(void* to, const void* from, size_t bytes, Stream stream);
 };
 
 }  // namespace stoker::plan
