@@ -1,0 +1,135 @@
+#include "network/structure.h"
+
+#include <algorithm>
+#include <set>
+#include <string_view>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "base/error.h"
+
+namespace stoker::network {
+namespace {
+
+constexpr int kNoNode = -1;
+
+const Tensor& tensor_at(const Network& network, TensorId id) {
+  STOKER_CHECK(id >= 0 && id < std::ssize(network.tensors), "the network refers to tensor {}, but has only {} tensors",
+               id, network.tensors.size());
+  return network.tensors[id];
+}
+
+bool is_input(const Network& network, TensorId id) { return std::ranges::count(network.inputs, id) != 0; }
+
+void validate_tensors(const Network& network) {
+  std::unordered_set<std::string_view> names;
+  for (const Tensor& tensor : network.tensors) {
+    STOKER_CHECK(tensor.name.empty() || names.insert(tensor.name).second, "two tensors are named '{}'", tensor.name);
+    if (const auto& weights = tensor.weights) {
+      const int64_t bytes = weights->count() * size_of(weights->dtype);
+      STOKER_CHECK(weights->data.size() == bytes, "the weights '{}' need {} bytes, but have {}", tensor.name, bytes,
+                   weights->data.size());
+    }
+  }
+}
+
+void validate_ports(const Network& network, std::span<const TensorId> ports, std::string_view kind) {
+  std::set<TensorId> seen;
+  for (const TensorId id : ports) {
+    const Tensor& tensor = tensor_at(network, id);
+    STOKER_CHECK(!tensor.name.empty(), "{} {} has no name", kind, seen.size());
+    STOKER_CHECK(seen.insert(id).second, "'{}' is listed twice as an {}", tensor.name, kind);
+  }
+}
+
+void validate_node(const Network& network, const Node& node) {
+  for (const TensorId id : node.inputs)
+    if (id != kAbsent) tensor_at(network, id);
+  for (const TensorId id : node.outputs) {
+    if (id == kAbsent) continue;
+    const Tensor& tensor = tensor_at(network, id);
+    STOKER_CHECK(!tensor.weights && !is_input(network, id), "{} makes '{}', which is already {}", describe(node),
+                 tensor.name, tensor.weights ? "a weight" : "an input");
+  }
+}
+
+}  // namespace
+
+void validate(const Network& network) {
+  validate_tensors(network);
+  validate_ports(network, network.inputs, "input");
+  validate_ports(network, network.outputs, "output");
+  STOKER_CHECK(!network.outputs.empty(), "the network has no outputs");
+  for (const TensorId id : network.inputs) {
+    const Tensor& input = network.tensors[id];
+    STOKER_CHECK(input.dtype && input.shape, "the input '{}' needs an element type and a rank", input.name);
+    STOKER_CHECK(!input.weights, "'{}' is both an input and a weight", input.name);
+    for (const Dimension& dimension : *input.shape)
+      STOKER_CHECK(dimension.extent >= -1, "the input '{}' has the extent {}", input.name, dimension.extent);
+  }
+  for (const Node& node : network.nodes) validate_node(network, node);
+  topological_order(network);
+}
+
+std::string describe(const Node& node) {
+  return fmt::format("node '{}' ({}{}{})", node.name, node.domain, node.domain.empty() ? "" : ".", node.op);
+}
+
+void Producers::index_new_nodes() {
+  node_of_.resize(network_.tensors.size(), kNoNode);
+  for (; indexed_nodes_ < std::ssize(network_.nodes); ++indexed_nodes_) {
+    const Node& node = network_.nodes[indexed_nodes_];
+    for (const TensorId id : node.outputs) {
+      if (id == kAbsent) continue;
+      const Tensor& tensor = tensor_at(network_, id);
+      STOKER_CHECK(node_of_[id] == kNoNode, "'{}' is made by both {} and {}", tensor.name,
+                   describe(network_.nodes[node_of_[id]]), describe(node));
+      node_of_[id] = indexed_nodes_;
+    }
+  }
+}
+
+std::vector<int> Producers::schedule(std::span<const TensorId> wanted, const std::function<bool(TensorId)>& ready) {
+  index_new_nodes();
+  struct Visit {
+    int node;
+    size_t next_input = 0;
+  };
+  std::vector<Visit> path;
+  std::unordered_map<int, bool> finished;
+  std::vector<int> order;
+
+  const auto enter = [&](TensorId id) {
+    const Tensor& tensor = tensor_at(network_, id);
+    if (ready(id)) return;
+    const int node = node_of_[id];
+    STOKER_CHECK(node != kNoNode, "{} needs '{}', which is not an input, a weight or the output of a node",
+                 path.empty() ? "the network" : describe(network_.nodes[path.back().node]), tensor.name);
+    const auto [entry, is_new] = finished.try_emplace(node, false);
+    if (is_new) path.push_back({node});
+    STOKER_CHECK(is_new || entry->second, "the network has a cycle through {}", describe(network_.nodes[node]));
+  };
+
+  for (const TensorId root : wanted) {
+    enter(root);
+    while (!path.empty()) {
+      Visit& visit = path.back();
+      const std::vector<TensorId>& inputs = network_.nodes[visit.node].inputs;
+      if (visit.next_input == inputs.size()) {
+        finished[visit.node] = true;
+        order.push_back(visit.node);
+        path.pop_back();
+      } else if (const TensorId input = inputs[visit.next_input++]; input != kAbsent) {
+        enter(input);
+      }
+    }
+  }
+  return order;
+}
+
+std::vector<int> topological_order(const Network& network) {
+  return Producers(network).schedule(
+      network.outputs, [&](TensorId id) { return network.tensors[id].weights.has_value() || is_input(network, id); });
+}
+
+}  // namespace stoker::network
