@@ -1,13 +1,17 @@
 #include "base/os.h"
 
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cerrno>
 #include <cstdlib>
 #include <exception>
+#include <filesystem>
+#include <fstream>
 #include <system_error>
 
 #include "base/error.h"
@@ -34,6 +38,20 @@ Bytes map_file(const std::string& path) {
           {static_cast<const std::byte*>(data), size}};
 }
 
+void replace_file(const std::string& path, std::span<const std::byte> content) {
+  static std::atomic<int> drafts;
+  const std::string draft = fmt::format("{}.{}-{}.part", path, getpid(), drafts++);
+  std::error_code ignored;
+  std::filesystem::create_directories(std::filesystem::path(path).parent_path(), ignored);
+  std::ofstream file(draft, std::ios::binary);
+  file.write(reinterpret_cast<const char*>(content.data()), static_cast<std::streamsize>(content.size()));
+  file.close();
+  if (file && std::rename(draft.c_str(), path.c_str()) == 0) return;
+  const std::string cause = last_error();
+  std::filesystem::remove(draft, ignored);
+  fail("cannot write '{}': {}", path, cause);
+}
+
 std::optional<std::string> environment(const char* name) {
   const char* value = std::getenv(name);
   if (value == nullptr || *value == '\0') return std::nullopt;
@@ -52,6 +70,32 @@ void parallel_for(int64_t count, const std::function<void(int64_t)>& work) {
     }
   }
   if (failure) std::rethrow_exception(failure);
+}
+
+SharedLibrary::SharedLibrary(const std::string& path) : handle_(dlopen(path.c_str(), RTLD_LAZY | RTLD_LOCAL)) {
+  STOKER_CHECK(handle_ != nullptr, "{}", dlerror());
+}
+
+void* SharedLibrary::symbol(const char* name) const { return dlsym(handle_, name); }
+
+std::string own_folder() {
+  Dl_info self{};
+  STOKER_CHECK(dladdr(reinterpret_cast<void*>(&own_folder), &self) != 0, "cannot find the file that Stoker runs from");
+  return std::filesystem::absolute(self.dli_fname).parent_path();
+}
+
+bool has_display_controller(int vendor) {
+  constexpr int kDisplayClass = 0x03;
+  const auto read_number = [](const std::filesystem::path& path) {
+    int number = 0;
+    std::ifstream(path) >> std::hex >> number;
+    return number;
+  };
+  std::error_code no_bus;
+  for (const auto& card : std::filesystem::directory_iterator("/sys/bus/pci/devices", no_bus))
+    if (read_number(card.path() / "vendor") == vendor && read_number(card.path() / "class") >> 16 == kDisplayClass)
+      return true;
+  return false;
 }
 
 }  // namespace stoker::os

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <span>
 #include <string>
 
 #include "base/bytes.h"
@@ -12,9 +13,31 @@ namespace stoker::os {
 /// Maps a file read-only. The error names the path and the cause.
 Bytes map_file(const std::string& path);
 
+/// Writes a file, and any folders above it, so that no reader ever sees a part of it.
+void replace_file(const std::string& path, std::span<const std::byte> content);
+
 std::optional<std::string> environment(const char* name);
 
 /// Calls `work` for each of 0..count-1 on all cores, then rethrows the first exception.
 void parallel_for(int64_t count, const std::function<void(int64_t)>& work);
+
+/// A library opened at run time. It stays loaded until the process ends.
+class SharedLibrary {
+ public:
+  /// A name with no slash is looked up on the loader's path. The error is the loader's.
+  explicit SharedLibrary(const std::string& path);
+
+  /// Null if there is no such symbol.
+  void* symbol(const char* name) const;
+
+ private:
+  void* handle_;
+};
+
+/// The folder of the library or program that holds Stoker's code.
+std::string own_folder();
+
+/// Whether the machine has a graphics or compute card of this PCI vendor, with or without a driver.
+bool has_display_controller(int vendor);
 
 }  // namespace stoker::os
