@@ -21,6 +21,7 @@ struct TensorMapSpec {
   std::vector<int> box;           ///< For im2col: channels, then pixels.
   std::vector<int> steps;         ///< Traversal strides; all 1 if empty.
   int swizzle_bytes = 128;        ///< 0, 32, 64 or 128.
+  bool tf32 = false;              ///< f32 elements are rounded to TF32 as they load; the tensor cores would truncate.
   /// One entry for each spatial axis makes it an im2col map.
   std::vector<int> lower_corner, upper_corner;
 };

@@ -1,0 +1,107 @@
+// Hopper's tensor cores. A warpgroup multiplies 64 rows by up to 256 columns, 32 bytes of k at a time, asynchronously.
+#pragma once
+
+#include "cuda/kernels/hopper/sync.cuh"
+
+namespace stoker::kernels {
+
+/// Where an operand lies in shared memory, and how.
+struct MatrixDescriptor {
+  u32 start;   ///< In units of 16 bytes.
+  u32 layout;  ///< The distance between groups of 8 rows, and the swizzle.
+
+  /// The swizzle depends on the address alone, so an operand may start at any row, and 32 bytes further along k.
+  STOKER_DEVICE MatrixDescriptor operator+(u32 bytes) const { return {start + bytes / 16, layout}; }
+  STOKER_DEVICE u64 bits() const { return u64{layout} << 32 | start; }
+};
+
+/// Adjacent rows of `kRowBytes` along k, as TMA writes them with a swizzle of that many bytes.
+template <int kRowBytes>
+STOKER_DEVICE MatrixDescriptor describe_rows(const void* rows) {
+  static_assert(kRowBytes == 32 || kRowBytes == 64 || kRowBytes == 128);
+  constexpr u32 kSwizzle = kRowBytes == 128 ? 1 : kRowBytes == 64 ? 2 : 3;
+  return {static_cast<u32>(__cvta_generic_to_shared(rows) & 0x3FFFF) / 16, kSwizzle << 30 | 8 * kRowBytes / 16};
+}
+
+#ifndef STOKER_EMULATED
+
+/// Comes before a batch of `wgmma`.
+STOKER_DEVICE void begin_products() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
+/// Closes the batch.
+STOKER_DEVICE void commit_products() { asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory"); }
+
+/// Waits for all but the latest `kPending` batches.
+template <int kPending>
+STOKER_DEVICE void await_products() {
+  asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(kPending) : "memory");
+}
+
+/// Keeps the compiler from reading the sums ahead of the wait.
+template <int kCount>
+STOKER_DEVICE void pin(f32 (&sums)[kCount]) {
+#pragma unroll
+  for (int i = 0; i < kCount; ++i) asm volatile("" : "+f"(sums[i])::"memory");
+}
+
+// The instruction names every register, so each width has its own list.
+#define STOKER_NAMES_8 "%0, %1, %2, %3"
+#define STOKER_NAMES_16 STOKER_NAMES_8 ", %4, %5, %6, %7"
+#define STOKER_NAMES_32 STOKER_NAMES_16 ", %8, %9, %10, %11, %12, %13, %14, %15"
+#define STOKER_NAMES_64 \
+  STOKER_NAMES_32 ", %16, %17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31"
+#define STOKER_NAMES_96 \
+  STOKER_NAMES_64 ", %32, %33, %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47"
+#define STOKER_NAMES_128 \
+  STOKER_NAMES_96 ", %48, %49, %50, %51, %52, %53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63"
+#define STOKER_NAMES_160 \
+  STOKER_NAMES_128 ", %64, %65, %66, %67, %68, %69, %70, %71, %72, %73, %74, %75, %76, %77, %78, %79"
+#define STOKER_NAMES_192 \
+  STOKER_NAMES_160 ", %80, %81, %82, %83, %84, %85, %86, %87, %88, %89, %90, %91, %92, %93, %94, %95"
+#define STOKER_NAMES_224 \
+  STOKER_NAMES_192 ", %96, %97, %98, %99, %100, %101, %102, %103, %104, %105, %106, %107, %108, %109, %110, %111"
+#define STOKER_NAMES_256 \
+  STOKER_NAMES_224 ", %112, %113, %114, %115, %116, %117, %118, %119, %120, %121, %122, %123, %124, %125, %126, %127"
+#define STOKER_SUMS_8(i) "+f"(sums[i]), "+f"(sums[(i) + 1]), "+f"(sums[(i) + 2]), "+f"(sums[(i) + 3])
+#define STOKER_SUMS_16(i) STOKER_SUMS_8(i), STOKER_SUMS_8((i) + 4)
+#define STOKER_SUMS_32(i) STOKER_SUMS_16(i), STOKER_SUMS_16((i) + 8)
+#define STOKER_SUMS_64(i) STOKER_SUMS_32(i), STOKER_SUMS_32((i) + 16)
+#define STOKER_SUMS_96(i) STOKER_SUMS_64(i), STOKER_SUMS_32((i) + 32)
+#define STOKER_SUMS_128(i) STOKER_SUMS_96(i), STOKER_SUMS_32((i) + 48)
+#define STOKER_SUMS_160(i) STOKER_SUMS_128(i), STOKER_SUMS_32((i) + 64)
+#define STOKER_SUMS_192(i) STOKER_SUMS_160(i), STOKER_SUMS_32((i) + 80)
+#define STOKER_SUMS_224(i) STOKER_SUMS_192(i), STOKER_SUMS_32((i) + 96)
+#define STOKER_SUMS_256(i) STOKER_SUMS_224(i), STOKER_SUMS_32((i) + 112)
+
+#define STOKER_WGMMA(n, operands, flag, k_and_types, transposes)                                              \
+  asm volatile("{ .reg .pred p; setp.ne.u32 p, " flag ", 0; wgmma.mma_async.sync.aligned.m64n" #n k_and_types \
+               " {" STOKER_NAMES_##n "}, " operands ", p, 1, 1" transposes "; }"                              \
+               : STOKER_SUMS_##n(0)                                                                           \
+               : "l"(a.bits()), "l"(b.bits()), "r"(u32{accumulate}))
+
+#define STOKER_WGMMA_OF_WIDTH(n, operands, flag)                                                          \
+  if constexpr (2 * kCount == (n)) {                                                                      \
+    if constexpr (scalar::kSame<T, f16>) STOKER_WGMMA(n, operands, flag, "k16.f32.f16.f16", ", 0, 0");    \
+    if constexpr (scalar::kSame<T, bf16>) STOKER_WGMMA(n, operands, flag, "k16.f32.bf16.bf16", ", 0, 0"); \
+    if constexpr (scalar::kSame<T, f32>) STOKER_WGMMA(n, operands, flag, "k8.f32.tf32.tf32", "");         \
+  }
+
+/// sums = a[64, k] times b[2 * kCount, k], plus the old sums if `accumulate`. f32 operands are read as TF32.
+/// Sum 4 * j + 2 * h + e of lane l in warp w belongs to row 16 * w + 8 * h + l / 4 and column 8 * j + 2 * (l % 4) + e.
+template <class T, int kCount>
+STOKER_DEVICE void wgmma(f32 (&sums)[kCount], MatrixDescriptor a, MatrixDescriptor b, bool accumulate) {
+  static_assert(kCount == 4 || kCount == 8 || (kCount % 16 == 0 && kCount <= 128));
+  STOKER_WGMMA_OF_WIDTH(8, "%4, %5", "%6")
+  STOKER_WGMMA_OF_WIDTH(16, "%8, %9", "%10")
+  STOKER_WGMMA_OF_WIDTH(32, "%16, %17", "%18")
+  STOKER_WGMMA_OF_WIDTH(64, "%32, %33", "%34")
+  STOKER_WGMMA_OF_WIDTH(96, "%48, %49", "%50")
+  STOKER_WGMMA_OF_WIDTH(128, "%64, %65", "%66")
+  STOKER_WGMMA_OF_WIDTH(160, "%80, %81", "%82")
+  STOKER_WGMMA_OF_WIDTH(192, "%96, %97", "%98")
+  STOKER_WGMMA_OF_WIDTH(224, "%112, %113", "%114")
+  STOKER_WGMMA_OF_WIDTH(256, "%128, %129", "%130")
+}
+
+#endif
+
+}  // namespace stoker::kernels
