@@ -1,0 +1,15 @@
+// Compiled kernels, kept between processes. The cache only saves time: nothing here fails.
+#pragma once
+
+#include <optional>
+
+#include "base/bytes.h"
+#include "base/hash.h"
+
+namespace stoker::cuda::disk_cache {
+
+/// Nothing if the entry is missing or damaged.
+std::optional<Bytes> find(const Hash& key);
+void insert(const Hash& key, const Bytes& content);
+
+}  // namespace stoker::cuda::disk_cache

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "cuda/runtime/driver.h"
+#include "ir/target.h"
+
+namespace stoker::cuda {
+
+constexpr int kOldestArchitecture = 75;
+
+/// An object of the driver's or a library's, destroyed with its last owner.
+using Handle = std::shared_ptr<void>;
+
+/// A GPU's primary context: the one that the CUDA runtime uses, so that its pointers and streams work here. Like the
+/// runtime, Stoker keeps it until the process ends.
+class Context {
+ public:
+  /// Makes the context the calling thread's while it lives.
+  class Scope {
+   public:
+    explicit Scope(Context context);
+    Scope(const Scope&) = delete;
+    Scope& operator=(const Scope&) = delete;
+    ~Scope();
+
+   private:
+    bool pushed_ = false;
+  };
+
+  explicit Context(int device) { driver().cuDevicePrimaryCtxRetain(&handle_, device); }
+
+  /// Calls `create(&object, arguments...)`, and sees to it that `destroy(object)` follows.
+  template <class Create, class... Arguments>
+  Handle own(const Entry<void*>& destroy, const Create& create, Arguments... arguments) const {
+    const Scope scope(*this);
+    void* object = nullptr;
+    create(&object, arguments...);
+    return {object, [context = *this, &destroy](void* owned) {
+              const Scope scope(context);
+              destroy.status(owned);  // It fails only if the context is lost, and the object with it.
+            }};
+  }
+
+ private:
+  void* handle_ = nullptr;
+};
+
+struct Gpu {
+  int ordinal = 0;
+  std::string name;
+  ir::Target target;
+  int driver_version = 0;
+  Context context;
+};
+
+/// Throws the reason why the GPU cannot be used. Without an ordinal it is the calling thread's current GPU, or GPU 0.
+Gpu open_gpu(std::optional<int> ordinal);
+
+}  // namespace stoker::cuda
