@@ -1,0 +1,148 @@
+// Operators that rescale by statistics. Those are taken in FP32 or wider, whatever "stash_type" would allow.
+#include "ir/calls.h"
+#include "ops/rows.h"
+#include "ops/table.h"
+
+namespace stoker::ops {
+namespace {
+
+Expr inverse_deviation(const Expr& variance, double epsilon) { return 1 / apply(Op::sqrt, variance + epsilon); }
+
+double epsilon_of(Node& node) { return node.real("epsilon", 1e-5F); }
+
+Tensor normalized(Node& node, const Tensor& x, int first_axis, bool centred = true) {
+  return node.wrap(ir::norm(node.graph(), x.value(), {first_axis, epsilon_of(node), centred}));
+}
+
+/// x * scale + shift, where both are indexed by the axes of `x` from 1 on.
+Tensor scale_channels(Node& node, const Tensor& x, const Tensor& scale, const Tensor& shift) {
+  const Shape channels = part(x.shape(), 1, 1 + scale.rank());
+  node.require_shape(scale, channels, "the scale");
+  node.require_shape(shift, channels, "the bias");
+  return node.map(x.dtype(), x.shape(), [&](const Index& i) {
+    const Index channel = part(i, 1, 1 + scale.rank());
+    return x(i) * cast(scale(channel), x(i).type()) + cast(shift(channel), x(i).type());
+  });
+}
+
+Results batch_normalization(Node& node) {
+  STOKER_CHECK(!node.flag("training_mode"), "training mode is not supported");
+  node.disregard("momentum");
+  Tensor x = node.real_input(0, 1);
+  const Shape shape = x.shape();
+  if (x.rank() == 1) x = x.reshaped({x.extent(0), 1});
+  const Shape channels = node.flag("spatial", true) ? Shape{x.extent(1)} : part(x.shape(), 1);
+  const DType wide = ir::arithmetic_type(x.dtype());
+  const auto parameter = [&](int position, const Index& c) {
+    node.require_shape(node.real_input(position), channels, fmt::format("input {}", position));
+    return cast(node.input(position)(c), wide);
+  };
+  const Tensor scale = node.map(wide, channels, [&](const Index& c) {
+    return parameter(1, c) / apply(Op::sqrt, parameter(4, c) + epsilon_of(node));
+  });
+  const Tensor shift =
+      node.map(wide, channels, [&](const Index& c) { return parameter(2, c) - parameter(3, c) * scale(c); });
+  const Tensor y = scale_channels(node, x, scale, shift);
+  return y.shape() == shape ? y : y.reshaped(shape);
+}
+
+Results instance_normalization(Node& node) {
+  return scale_channels(node, normalized(node, node.real_input(0, 3), 2), node.real_input(1), node.real_input(2));
+}
+
+Results group_normalization(Node& node) {
+  node.disregard("stash_type");
+  const Tensor x = node.real_input(0, 2);
+  const int64_t groups = node.integer("num_groups");
+  STOKER_CHECK(groups > 0, "'num_groups' must be positive, but is {}", groups);
+  node.require(equal(x.extent(1) % groups, 0),
+               fmt::format("{} groups do not divide the channels of {}", groups, x.describe()));
+  const Tensor y =
+      normalized(node, x.reshaped(join({{x.extent(0), groups, x.extent(1) / groups}, part(x.shape(), 2)})), 2);
+  // Opset 18 has a scale and a bias for each group; later ones for each channel.
+  if (node.opset() < 21) return scale_channels(node, y, node.real_input(1), node.real_input(2)).reshaped(x.shape());
+  return scale_channels(node, y.reshaped(x.shape()), node.real_input(1), node.real_input(2));
+}
+
+Results layer_normalization(Node& node) {
+  const Tensor x = node.real_input(0);
+  const int axis = x.axis(node.integer("axis", -1));
+  const DType stash_type = node.dtype("stash_type", DType::f32);
+  const Tensor y = normalized(node, x, axis);
+  const Tensor scale = node.stretch(node.input(1), x.shape());
+  std::optional<Tensor> bias = node.optional_input(2);
+  if (bias) bias = node.stretch(*bias, x.shape());
+  const Tensor result = node.map(common_type({x, scale, bias.value_or(x)}), x.shape(),
+                                 [&](const Index& i) { return bias ? y(i) * scale(i) + (*bias)(i) : y(i) * scale(i); });
+  if (node.output_count() == 1) return result;
+
+  const Rows rows(x, wrap_axes(axis_range(axis, x.rank()), x.rank()));
+  const Tensor mean = rows.mean();
+  const Tensor variance = rows.variance(mean);
+  return {result, mean.cast_to(stash_type), rows.statistic(stash_type, [&](const Index& row) {
+            return cast(inverse_deviation(variance(row), epsilon_of(node)), stash_type);
+          })};
+}
+
+Results rms_normalization(Node& node) {
+  node.disregard("stash_type");
+  const Tensor x = node.real_input(0);
+  const Tensor y = normalized(node, x, x.axis(node.integer("axis", -1)), false);
+  const Tensor scale = node.stretch(node.real_input(1), x.shape());
+  return node.map(scale.dtype(), x.shape(), [&](const Index& i) { return cast(y(i), scale(i).type()) * scale(i); });
+}
+
+Results mean_variance_normalization(Node& node) {
+  const Tensor x = node.real_input(0);
+  const Rows rows(x, wrap_axes(node.integers("axes", Node::Ints{0, 2, 3}), x.rank()));
+  const double epsilon = node.real("epsilon", 1e-9F);
+  const Tensor mean = rows.mean();
+  const Tensor variance = rows.variance(mean);
+  return node.map(x.dtype(), x.shape(), [&](const Index& i) {
+    return (x(i) - rows.read(mean, i)) / (apply(Op::sqrt, rows.read(variance, i)) + epsilon);
+  });
+}
+
+Results lp_normalization(Node& node) {
+  const Tensor x = node.real_input(0);
+  const int64_t p = node.integer("p", 2);
+  const Rows rows(x, {x.axis(node.integer("axis", -1))});
+  const Tensor lengths = rows.statistic(ir::arithmetic_type(x.dtype()), [&](const Index& row) {
+    return lp_root(rows.fold(Op::add, row, [&](const Index& i) { return lp_term(x(i), p); }), p);
+  });
+  return node.map(x.dtype(), x.shape(), [&](const Index& i) {
+    const Expr length = rows.read(lengths, i);
+    return select(equal(length, 0), 0, x(i) / length);
+  });
+}
+
+Results local_response_normalization(Node& node) {
+  const Tensor x = node.real_input(0, 2);
+  const int64_t size = node.integer("size");
+  STOKER_CHECK(size > 0, "'size' must be positive, but is {}", size);
+  return node.map(x.dtype(), x.shape(), [&](const Index& i) {
+    const Expr energy = sum(size, [&](const Expr& k) {
+      const Expr channel = i[1] + k - (size - 1) / 2;
+      return select(in_range(channel, x.extent(1)), square(x(with(i, 1, channel))), 0);
+    });
+    const Expr base = average(energy, size) * node.real("alpha", 1e-4F) + node.real("bias", 1);
+    return x(i) * ir::apply(Op::pow, {base, like(base, -node.real("beta", 0.75F))});
+  });
+}
+
+}  // namespace
+
+Family normalization_operators() {
+  return {
+      {"BatchNormalization", batch_normalization},
+      {"GroupNormalization", group_normalization},
+      {"InstanceNormalization", instance_normalization},
+      {"LRN", local_response_normalization},
+      {"LayerNormalization", layer_normalization},
+      {"LpNormalization", lp_normalization},
+      {"MeanVarianceNormalization", mean_variance_normalization},
+      {"RMSNormalization", rms_normalization},
+  };
+}
+
+}  // namespace stoker::ops

@@ -1,0 +1,171 @@
+// Operators that fold along axes.
+#include "ir/calls.h"
+#include "ops/rows.h"
+#include "ops/table.h"
+
+namespace stoker::ops {
+namespace {
+
+/// The statistic of each row of `x`, in any type.
+using Statistic = std::function<Tensor(const Tensor& x, const Rows& rows)>;
+
+Tensor keep_or_drop_axes(Node& node, const Rows& rows, const Tensor& statistic) {
+  return node.flag("keepdims", true) ? statistic : rows.squeeze(statistic);
+}
+
+auto reduction(const Statistic& statistic) {
+  return [statistic](Node& node) {
+    const Tensor x = node.input(0);
+    Node::Ints axes = node.known_list("axes", 1).value_or(Node::Ints{});
+    if (!node.flag("noop_with_empty_axes") && axes.empty()) axes = axis_range(0, x.rank());
+    const Rows rows(x, wrap_axes(axes, x.rank()));
+    return keep_or_drop_axes(node, rows, statistic(x, rows).cast_to(x.dtype()));
+  };
+}
+
+auto global_pool(const Statistic& statistic) {
+  return [statistic](Node& node) {
+    const Tensor x = node.real_input(0, 2);
+    return statistic(x, Rows(x, wrap_axes(axis_range(2, x.rank()), x.rank()))).cast_to(x.dtype());
+  };
+}
+
+/// finish(the sum of term(x))
+Statistic sum_of(const std::function<Expr(const Expr&)>& term,
+                 const std::function<Expr(const Expr&)>& finish = std::identity()) {
+  return [=](const Tensor& x, const Rows& rows) {
+    return rows.statistic(x.dtype(), [&](const Index& row) {
+      return finish(rows.fold(Op::add, row, [&](const Index& i) { return term(x(i)); }));
+    });
+  };
+}
+
+Statistic folding(Op combiner) {
+  return [combiner](const Tensor& x, const Rows& rows) {
+    return rows.statistic(x.dtype(), [&](const Index& row) {
+      if (x.dtype() == DType::boolean) return rows.fold(combiner == Op::max ? Op::logical_or : Op::logical_and, row, x);
+      const Expr result = rows.fold(combiner, row, x);
+      // An empty row gives the extreme of the element type, not that of the arithmetic type.
+      return combiner == Op::mul || proved(less(0, rows.length())) ? result : saturate(result, x.dtype());
+    });
+  };
+}
+
+/// A function of reals. Integers go through FP64.
+auto real_function(Op op) {
+  return
+      [op](const Expr& x) { return is_real(x.type()) ? apply(op, x) : cast(apply(op, cast(x, DType::f64)), x.type()); };
+}
+
+Expr magnitude(const Expr& x) { return apply(Op::abs, x); }
+
+Tensor mean(const Tensor& x, const Rows& rows) {
+  return rows.statistic(x.dtype(),
+                        [&](const Index& row) { return average(rows.fold(Op::add, row, x), rows.length()); });
+}
+
+Tensor log_sum_exp(const Tensor& x, const Rows& rows) {
+  if (!is_real(x.dtype())) return log_sum_exp(x.cast_to(DType::f64), rows.over(x.cast_to(DType::f64)));
+  const Tensor peak = rows.peak();
+  const Tensor rest = rows.log_sum_exp_below(peak);
+  return rows.statistic(x.dtype(), [&](const Index& row) { return peak(row) + rest(row); });
+}
+
+Results global_lp_pool(Node& node) {
+  const int64_t p = node.integer("p", 2);
+  return global_pool(
+      sum_of([p](const Expr& x) { return lp_term(x, p); }, [p](const Expr& x) { return lp_root(x, p); }))(node);
+}
+
+/// The position of each row's greatest or least element. NaN wins, as it does in the extreme itself.
+Tensor position_of_extreme(const Tensor& x, const Rows& rows, int axis, Op extreme, bool last) {
+  const Tensor best = folding(extreme)(x, rows);
+  return rows.statistic(DType::i64, [&](const Index& row) {
+    return rows.fold(last ? Op::max : Op::min, row, [&](const Index& i) {
+      const Expr is_best = equal(x(i), best(row));
+      return select(is_real(x.dtype()) ? either(is_best, apply(Op::is_nan, x(i))) : is_best, i[axis],
+                    last ? 0 : rows.length() - 1);
+    });
+  });
+}
+
+auto arg_extreme(Op extreme) {
+  return [extreme](Node& node) {
+    const Tensor x = node.input(0);
+    const int axis = x.axis(node.integer("axis", 0));
+    const Rows rows(x, {axis});
+    return keep_or_drop_axes(node, rows, position_of_extreme(x, rows, axis, extreme, node.flag("select_last_index")));
+  };
+}
+
+/// Before opset 13, the softmax family works on all the axes from "axis" on, taken as one.
+auto along_axis(Tensor (*operation)(Node&, const Tensor&, int)) {
+  return [operation](Node& node) {
+    const Tensor x = node.real_input(0);
+    const int axis = x.axis(node.integer("axis", node.opset() < 13 ? 1 : -1));
+    if (node.opset() >= 13 || axis == x.rank() - 1) return operation(node, x, axis);
+    const Tensor merged = x.reshaped(join({part(x.shape(), 0, axis), {product(part(x.shape(), axis))}}));
+    return operation(node, merged, axis).reshaped(x.shape());
+  };
+}
+
+Tensor softmax(Node& node, const Tensor& x, int axis) { return node.wrap(ir::softmax(node.graph(), x.value(), axis)); }
+
+Tensor log_softmax(Node& node, const Tensor& x, int axis) {
+  const Rows rows(x, {axis});
+  const Tensor peak = rows.peak();
+  const Tensor rest = rows.log_sum_exp_below(peak);
+  return node.map(x.dtype(), x.shape(), [&](const Index& i) { return x(i) - rows.read(peak, i) - rows.read(rest, i); });
+}
+
+Tensor hardmax(Node& node, const Tensor& x, int axis) {
+  const Rows rows(x, {axis});
+  const Tensor best = position_of_extreme(x, rows, axis, Op::max, false);
+  return node.map(x.dtype(), x.shape(),
+                  [&](const Index& i) { return cast(equal(i[axis], rows.read(best, i)), x.dtype()); });
+}
+
+auto cumulative(Op combiner) {
+  return [combiner](Node& node) {
+    const Tensor x = node.input(0);
+    const int axis = x.axis(known(known_item(node.input(1)), "the axis"));
+    const bool reverse = node.flag("reverse");
+    const int least_distance = node.flag("exclusive") ? 1 : 0;
+    return node.map(x.dtype(), x.shape(), [&](const Index& i) {
+      return reduce(combiner, x.extent(axis), [&](const Expr& k) {
+        const Expr term = x(with(i, axis, k));
+        return select(less_equal(least_distance, reverse ? k - i[axis] : i[axis] - k), term,
+                      identity_of(combiner, term.type()));
+      });
+    });
+  };
+}
+
+}  // namespace
+
+Family reduction_operators() {
+  return {
+      {"ArgMax", arg_extreme(Op::max)},
+      {"ArgMin", arg_extreme(Op::min)},
+      {"CumProd", cumulative(Op::mul)},
+      {"CumSum", cumulative(Op::add)},
+      {"GlobalAveragePool", global_pool(mean)},
+      {"GlobalLpPool", global_lp_pool},
+      {"GlobalMaxPool", global_pool(folding(Op::max))},
+      {"Hardmax", along_axis(hardmax)},
+      {"LogSoftmax", along_axis(log_softmax)},
+      {"ReduceL1", reduction(sum_of(magnitude))},
+      {"ReduceL2", reduction(sum_of(square, real_function(Op::sqrt)))},
+      {"ReduceLogSum", reduction(sum_of(std::identity(), real_function(Op::log)))},
+      {"ReduceLogSumExp", reduction(log_sum_exp)},
+      {"ReduceMax", reduction(folding(Op::max))},
+      {"ReduceMean", reduction(mean)},
+      {"ReduceMin", reduction(folding(Op::min))},
+      {"ReduceProd", reduction(folding(Op::mul))},
+      {"ReduceSum", reduction(sum_of(std::identity()))},
+      {"ReduceSumSquare", reduction(sum_of(square))},
+      {"Softmax", along_axis(softmax)},
+  };
+}
+
+}  // namespace stoker::ops
