@@ -129,8 +129,9 @@ Expr truth(bool value);
 Expr constant(double value, DType dtype);
 /// The element of type `dtype` that lies at `address`, which need not be aligned.
 Expr constant_at(const std::byte* address, DType dtype);
+void write_constant(std::byte* address, DType dtype, const Expr& value);
 Expr symbol(int id, Bounds bounds);
-/// The index on `axis` (below 64), from 0 to `extent` - 1.
+/// The index on `axis` (below 64), from 0 to `extent` - 1. If the extent is 1, it is the constant 0.
 Expr index(int axis, const Expr& extent);
 /// One index for each axis.
 Index indices_of(std::span<const Expr> shape);
@@ -192,16 +193,24 @@ std::optional<Affine> affine_in(const Expr& value, const Expr& variable);
 /// Calls `visitor` once for each distinct subexpression, arguments first.
 void visit(const Expr& root, const std::function<void(const Expr&)>& visitor);
 
+/// The distinct subexpressions of one kind, inner ones first.
+std::vector<Expr> find_all(const Expr& root, Op kind);
+
 /// Rebuilds from the leaves up. `rule` sees each node, with its arguments already rewritten, and may replace it.
 /// What it returns is not rewritten again.
 using Rule = std::function<std::optional<Expr>(const Expr&)>;
 Expr rewrite(const Expr& root, const Rule& rule);
+/// The same, for a rule that sees only loads.
+Expr rewrite_loads(const Expr& root, const Rule& rule);
 
 /// Replaces each index k by `values[k]`, all at once.
 Expr substitute(const Expr& root, std::span<const Expr> values);
 Expr replace(const Expr& root, const Expr& from, const Expr& to);
 /// The body of a reduce, with `position` for its counter.
 Expr body_at(const Expr& reduction, const Expr& position);
+
+/// Spells out each reduce of at most `most_terms` terms.
+Expr unroll(const Expr& root, int64_t most_terms);
 
 /// The value of an integer or boolean expression of symbols alone. Symbol k is `symbols[k]`.
 int64_t evaluate(const Expr& size, std::span<const int64_t> symbols);

@@ -110,7 +110,7 @@ class Graph {
   Value map(DType dtype, Shape shape, const Body& body);
   /// A tensor with these elements in row-major order, such as a shape.
   Value literal(DType dtype, const Extents& shape, const std::vector<Expr>& elements);
-  /// Adds a node, or finds its twin.
+  /// Adds a node, or finds its twin. A small one whose elements are known becomes a literal.
   Value add(Node node);
 
   /// The element of `value` at `index`. It looks through views and known elements, so chains of them never form.
@@ -122,7 +122,7 @@ class Graph {
   /// Throws `message` now if the condition cannot hold; otherwise makes it a guard, unless it is proved.
   void require(const Expr& condition, const std::string& message);
 
-  /// Gives `value` the definition of `replacement`, which has the same type and does not depend on it.
+  /// Makes `value` a view of `replacement`, which has the same type and does not depend on it.
   void redefine(Value value, Value replacement);
 
   /// The inputs, and the values that the outputs depend on, each after its operands.
@@ -133,7 +133,8 @@ class Graph {
   std::vector<Guard> guards;
 
  private:
-  std::optional<Expr> known_element(Value value, const Index& index) const;
+  std::optional<std::vector<Expr>> known_elements(const Node& node) const;
+  Value insert(Node node);
 
   std::deque<Node> nodes_;
   std::unordered_map<Hash, Value> twins_;
@@ -142,5 +143,13 @@ class Graph {
 
 /// Whether the node only rearranges one other value.
 bool is_view(const Node& node);
+
+/// Throws if an operand is missing, mistyped or circular, or a body does not fit its node.
+void verify(const Graph& graph);
+
+/// The live nodes, one a line, numbered in order.
+std::string to_string(const Graph& graph);
+/// What the node does, and its attributes: "softmax axis=1".
+std::string describe(const Operation& operation);
 
 }  // namespace stoker::ir

@@ -1,0 +1,121 @@
+// Arithmetic on constants, by the same functions that the devices run.
+#include <bit>
+#include <cstring>
+
+#include "base/error.h"
+#include "ir/element_type.h"
+#include "ir/expr_node.h"
+#include "ir/scalar.h"
+
+namespace stoker::ir {
+namespace {
+
+template <class T>
+T value_of(const Expr& constant) {
+  if constexpr (scalar::kReal<T>) return static_cast<T>(std::bit_cast<double>(constant.node().bits));
+  return static_cast<T>(constant.node().bits);
+}
+
+template <class T>
+Expr constant_of(T value) {
+  if constexpr (scalar::kSame<T, scalar::f16> || scalar::kSame<T, scalar::bf16>) {
+    return real(scalar::widen(value));
+  } else if constexpr (scalar::kReal<T>) {
+    return real(value, sizeof(T) == 8 ? DType::f64 : DType::f32);
+  } else if constexpr (scalar::kSame<T, bool>) {
+    return truth(value);
+  } else if constexpr (scalar::kSame<T, scalar::u64>) {
+    return intern({.type = DType::u64, .bits = static_cast<int64_t>(value)});
+  } else {
+    return value;
+  }
+}
+
+template <class Work>
+Expr with_arithmetic_type(DType type, Work work) {
+  if (type == DType::i64) return work(scalar::i64{});
+  if (type == DType::f32) return work(scalar::f32{});
+  if (type == DType::f64) return work(scalar::f64{});
+  return type == DType::u64 ? work(scalar::u64{}) : work(bool{});
+}
+
+template <class T>
+struct Takes {
+  static constexpr bool any = true;
+  static constexpr bool boolean = scalar::kSame<T, bool>;
+  static constexpr bool number = !boolean;
+  static constexpr bool real = scalar::kReal<T>;
+  static constexpr bool integer = number && !real;
+};
+
+template <class T>
+Expr fold_as(Op op, std::span<const Expr> args) {
+#define STOKER_ARGS_1 value_of<T>(args[0])
+#define STOKER_ARGS_2 STOKER_ARGS_1, value_of<T>(args[1])
+#define STOKER_ARGS_3 value_of<bool>(args[0]), value_of<T>(args[1]), value_of<T>(args[2])
+#define STOKER_FOLD(name, arity, operands, result) \
+  if constexpr (Takes<T>::operands)                \
+    if (op == Op::name) return constant_of(scalar::name(STOKER_ARGS_##arity));
+  STOKER_SCALAR_OPS(STOKER_FOLD)
+  fail("'{}' does not take {}", name(op), info(args.back().type()).label);
+}
+
+}  // namespace
+
+Expr fold(Op op, std::span<const Expr> args) {
+  return with_arithmetic_type(args.back().type(), [&]<class T>(T) { return fold_as<T>(op, args); });
+}
+
+Expr fold_cast(const Expr& value, DType element) {
+  return with_arithmetic_type(value.type(), [&]<class From>(From) {
+    return with_element_type(element,
+                             [&]<class To>(To) { return constant_of(scalar::convert<To>(value_of<From>(value))); });
+  });
+}
+
+Expr constant_at(const std::byte* address, DType dtype) {
+  if (dtype == DType::boolean) return truth(*address != std::byte{0});
+  return with_element_type(dtype, [&]<class T>(T element) {
+    std::memcpy(&element, address, sizeof element);
+    return constant_of(element);
+  });
+}
+
+void write_constant(std::byte* address, DType dtype, const Expr& value) {
+  with_arithmetic_type(value.type(), [&]<class From>(From) {
+    with_element_type(dtype, [&]<class To>(To element) {
+      element = scalar::convert<To>(value_of<From>(value));
+      std::memcpy(address, &element, sizeof element);
+    });
+    return Expr();
+  });
+}
+
+int64_t evaluate(const Expr& size, std::span<const int64_t> symbols) {
+  const auto arg = [&](size_t position) -> scalar::i64 { return evaluate(size.arg(position), symbols); };
+  switch (size.op()) {
+    case Op::constant:
+      return size.node().bits;
+    case Op::symbol:
+      STOKER_CHECK(size.id() < std::ssize(symbols), "the size {} has no value", to_string(size));
+      return symbols[size.id()];
+    case Op::floor_div:
+      return scalar::floor_div(arg(0), arg(1));
+    case Op::add:
+    case Op::mul: {
+      scalar::i64 result = arg(0);
+      for (size_t position = 1; position < size.args().size(); ++position)
+        result = size.op() == Op::add ? scalar::add(result, arg(position)) : scalar::mul(result, arg(position));
+      return result;
+    }
+    default:
+      break;
+  }
+  const auto value = rewrite(size, [&](const Expr& part) {
+                       return part.op() == Op::symbol ? std::optional<Expr>(evaluate(part, symbols)) : std::nullopt;
+                     }).integer();
+  STOKER_CHECK(value, "{} is not a size", to_string(size));
+  return *value;
+}
+
+}  // namespace stoker::ir

@@ -1,0 +1,93 @@
+#include "ir/program.h"
+
+#include <algorithm>
+#include <array>
+#include <limits>
+
+#include "base/error.h"
+
+namespace stoker::ir {
+namespace {
+
+Expr matmul_body(const Group& group, const Product& product, const Index& at) {
+  return reduce(Op::add, product.a.shape[2], [&](const Expr& k) {
+    return group.at(product.a, std::array{at[0], at[1], k}) * group.at(product.b, std::array{at[0], at[2], k});
+  });
+}
+
+Expr conv_body(const Group& group, const Product& conv, const Index& at) {
+  Shape pixels{conv.a.shape[0]};
+  for (const WindowAxis& axis : conv.window) pixels.push_back(axis.output_extent(conv.a.shape[pixels.size()]));
+  const Index pixel = unflatten(at[1], pixels);
+  const std::span filter = std::span(conv.b.shape).subspan(2);
+  return reduce(Op::add, product(filter), [&](const Expr& term) {
+    Index tap = unflatten(term, filter);
+    Index source{pixel[0]};
+    Expr inside = truth(true);
+    for (const WindowAxis& axis : conv.window) {
+      const size_t position = source.size();
+      source.push_back(axis.source(pixel[position], tap[position - 1]));
+      inside = both(inside, in_range(source[position], conv.a.shape[position]));
+    }
+    source.push_back(at[0] * filter.back() + tap.back());
+    tap.insert(tap.begin(), {at[0], at[2]});
+    return select(inside, group.at(conv.a, source), 0) * group.at(conv.b, tap);
+  });
+}
+
+Expr attention_body(const Group& group, const FusedAttention& call, const Index& at) {
+  const auto element = [&](const View& view, const Expr& row, const Expr& column) {
+    return cast(group.at(view, std::array{at[0], at[1], row, column}), DType::f32);
+  };
+  const auto score = [&](const Expr& key) {
+    const Expr dot = reduce(Op::add, call.q.shape[3],
+                            [&](const Expr& d) { return element(call.q, at[2], d) * element(call.k, key, d); });
+    return dot * real(call.options.scale) + (call.mask ? element(*call.mask, at[2], key) : real(0));
+  };
+  const Expr& keys = call.k.shape[2];
+  const Expr greatest = reduce(Op::max, keys, score);
+  const auto weight = [&](const Expr& key) { return apply(Op::exp, {score(key) - greatest}); };
+  const Expr mixed = reduce(Op::add, keys, [&](const Expr& key) { return weight(key) * element(call.v, key, at[3]); });
+  const Expr mean = mixed / reduce(Op::add, keys, weight);
+  if (!call.options.zero_masked_rows) return mean;
+  return select(equal(greatest, real(-std::numeric_limits<double>::infinity())), 0, mean);
+}
+
+}  // namespace
+
+Expr View::offset_of(std::span<const Expr> index) const {
+  std::vector<Expr> terms{offset, 0};
+  for (size_t axis = 0; axis < strides.size(); ++axis) terms.push_back(index[axis] * strides[axis]);
+  return apply(Op::add, std::move(terms));
+}
+
+Expr Group::at(const View& view, std::span<const Expr> index) const {
+  return load(view.slot, slots[view.slot].dtype, {view.offset_of(index)});
+}
+
+std::vector<int> Group::written_slots() const {
+  if (const auto* attention = as<FusedAttention>()) return {attention->out.slot};
+  if (const auto* sort = as<RowSort>()) return {sort->positions.slot};
+  std::vector<int> written;
+  for (const Store& store : stores)
+    if (std::ranges::find(written, store.slot) == written.end()) written.push_back(store.slot);
+  return written;
+}
+
+Group with_call_inlined(const Group& group) {
+  STOKER_CHECK(!group.as<RowSort>(), "a sort has no body");
+  Group plain = group;
+  plain.call = {};
+  if (const auto* product = group.as<Product>()) {
+    const Index at = indices_of(group.domain);
+    const Expr sum = product->window.empty() ? matmul_body(group, *product, at) : conv_body(group, *product, at);
+    for (Store& store : plain.stores) store.value = replace(store.value, accumulator(sum.type()), sum);
+  } else if (const auto* attention = group.as<FusedAttention>()) {
+    plain.domain = attention->out.shape;
+    const Index at = indices_of(plain.domain);
+    plain.stores = {{attention->out.slot, attention->out.offset_of(at), attention_body(group, *attention, at)}};
+  }
+  return plain;
+}
+
+}  // namespace stoker::ir

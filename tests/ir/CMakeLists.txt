@@ -1,0 +1,1 @@
+stoker_tests(ir stoker_ir)
