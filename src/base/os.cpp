@@ -52,6 +52,14 @@ void replace_file(const std::string& path, std::span<const std::byte> content) {
   fail("cannot write '{}': {}", path, cause);
 }
 
+std::shared_ptr<std::byte> allocate_pages(size_t bytes) {
+  if (bytes == 0) return nullptr;
+  void* data = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  STOKER_CHECK(data != MAP_FAILED, "cannot allocate {} bytes of host memory: {}", bytes, last_error());
+  madvise(data, bytes, MADV_HUGEPAGE);
+  return {static_cast<std::byte*>(data), [bytes](std::byte* pages) { munmap(pages, bytes); }};
+}
+
 std::optional<std::string> environment(const char* name) {
   const char* value = std::getenv(name);
   if (value == nullptr || *value == '\0') return std::nullopt;

@@ -32,6 +32,7 @@ struct BuildOptions {
   std::optional<uint64_t> workspace_limit;
   TacticSources tactic_sources;
   std::vector<Profile> profiles;
+  std::map<std::string, std::string> metadata;  ///< The user's own; the engine file keeps it.
 };
 
 }  // namespace stoker::network
