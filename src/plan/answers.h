@@ -14,12 +14,19 @@ namespace stoker::plan {
 template <class Answer>
 class Memo {
  public:
+  Memo() = default;
+  /// Reads and writes through to `shared`, so that its own entries are just those that were used.
+  explicit Memo(Memo* shared) : shared_(shared) {}
+
   std::optional<Answer> find(const Hash& key) const {
     const std::lock_guard lock(mutex_);
-    const auto found = entries_.find(key);
-    return found == entries_.end() ? std::nullopt : std::optional(found->second);
+    if (const auto found = entries_.find(key); found != entries_.end()) return found->second;
+    std::optional<Answer> answer = shared_ ? shared_->find(key) : std::nullopt;
+    if (answer) entries_.emplace(key, *answer);
+    return answer;
   }
   void insert(const Hash& key, Answer answer) {
+    if (shared_) shared_->insert(key, answer);
     const std::lock_guard lock(mutex_);
     entries_.insert_or_assign(key, std::move(answer));
   }
@@ -29,8 +36,9 @@ class Memo {
   }
 
  private:
+  Memo* shared_ = nullptr;
   mutable std::mutex mutex_;
-  std::map<Hash, Answer> entries_;
+  mutable std::map<Hash, Answer> entries_;
 };
 
 /// Compiled kernels, and whatever else a tactic wants kept in the engine file.

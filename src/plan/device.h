@@ -17,8 +17,9 @@ namespace stoker::plan {
 
 /// A cudaStream_t. The CPU ignores it, and finishes its work before returning.
 using Stream = void*;
-/// Device memory, aligned to 256 bytes, and freed with its last owner.
+/// Device memory, aligned to kMemoryAlignment bytes, and freed with its last owner.
 using Memory = std::shared_ptr<void>;
+constexpr size_t kMemoryAlignment = 256;
 
 struct Arguments {
   std::span<void* const> slots;  ///< An address for each of the Group's slots.
@@ -27,7 +28,8 @@ struct Arguments {
   Stream stream = nullptr;
 };
 
-/// A loaded tactic. Several contexts may run it at once, and it copes with an empty domain.
+/// A loaded tactic. Several contexts may run it at once, and it copes with an empty domain. What lies at the
+/// address of a constant slot does not change while it lives, so it may keep a packed copy.
 class Kernel {
  public:
   virtual ~Kernel() = default;
@@ -43,6 +45,8 @@ class Tactic {
   virtual ~Tactic() = default;
   /// Unique among the Group's tactics, and the same in every process.
   virtual std::string name() const = 0;
+  /// A last resort is neither compiled nor timed, unless every other tactic of the Group has been dropped.
+  virtual bool last_resort() const { return false; }
   /// Sees to it that `binaries` holds what `load` needs. It runs beside other compiles, and needs no GPU.
   virtual void compile(Binaries& /*binaries*/) {}
   virtual std::unique_ptr<Kernel> load(Binaries& binaries) = 0;

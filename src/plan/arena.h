@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <vector>
+
+#include "ir/program.h"
+
+namespace stoker::plan {
+
+/// Memory that is needed from step `first` to step `last`, inclusive.
+struct Lifetime {
+  size_t bytes = 0;
+  int first = 0;
+  int last = 0;
+};
+
+struct ArenaLayout {
+  std::vector<size_t> offsets;  ///< One for each lifetime; multiples of kMemoryAlignment.
+  size_t bytes = 0;
+};
+
+/// Lifetimes that do not meet may share memory.
+ArenaLayout lay_out(std::span<const Lifetime> lifetimes);
+
+/// One for each buffer, at the symbols' upper bounds. All but the steps' temporaries have no bytes.
+std::vector<Lifetime> buffer_lifetimes(const ir::Program& program);
+
+/// The size of a buffer at the symbols' upper bounds.
+size_t most_bytes(const ir::Buffer& buffer);
+
+/// Rounds up to a multiple of kMemoryAlignment.
+size_t aligned(size_t bytes);
+
+}  // namespace stoker::plan

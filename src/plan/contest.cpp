@@ -1,0 +1,152 @@
+#include "plan/contest.h"
+
+#include <algorithm>
+#include <atomic>
+#include <mutex>
+
+#include "base/error.h"
+#include "base/os.h"
+#include "plan/describe.h"
+
+namespace stoker::plan {
+namespace {
+
+bool is_symbolic(const ir::Group& group) {
+  const auto symbolic = [](const ir::Expr& size) { return size.has(ir::Op::symbol); };
+  return std::ranges::any_of(group.domain, symbolic) || std::ranges::any_of(group.slots, symbolic, &ir::Slot::count) ||
+         std::ranges::any_of(group.stores, symbolic, &ir::Store::value) ||
+         std::ranges::any_of(group.stores, symbolic, &ir::Store::offset);
+}
+
+/// GPUs of one architecture share answers: what won on one is a better guess for another than the heuristic's.
+Hash key_of(const ir::Group& group, const ir::Target& target, std::span<const int64_t> typical_symbols) {
+  return hash_of(fmt::format("{}{} {}", ir::to_string(group), target.name(), to_string(typical_symbols)));
+}
+
+}  // namespace
+
+Contest::Contest(const Entry& entry, const Device& device, const Settings& settings, Binaries& binaries)
+    : job_(entry.job), group_(entry.group), settings_(settings), key_(entry.key), open_(entry.timed) {
+  TacticRequest request = settings.request;
+  request.typical_symbols = job_.typical_symbols;
+  for (auto& tactic : device.tactics(group_, request))
+    candidates_.push_back(std::make_shared<Candidate>(std::move(tactic), binaries));
+  std::ranges::stable_partition(candidates_, [](const auto& candidate) { return !candidate->tactic->last_resort(); });
+  const auto answered =
+      std::ranges::find(candidates_, entry.answer, [](const auto& candidate) { return candidate->tactic->name(); });
+  if (answered != candidates_.end()) close(**answered);
+}
+
+std::string Contest::description() const {
+  return fmt::format("{} [{}] {}", kind_of(group_), sizes_of(group_, job_.typical_symbols), name_of(group_));
+}
+
+std::vector<Contest::Candidate*> Contest::rivals() const {
+  std::vector<Candidate*> rivals;
+  for (const auto& candidate : candidates_)
+    if (candidate->failure.empty() && !candidate->tactic->last_resort()) rivals.push_back(candidate.get());
+  return rivals;
+}
+
+std::vector<Contest::Candidate*> Contest::contenders() const {
+  if (is_open()) return rivals();
+  for (const auto& candidate : candidates_)
+    if (candidate->failure.empty()) return {candidate.get()};
+  return {};
+}
+
+bool Contest::attempt(Candidate& candidate, const std::function<void()>& action) {
+  if (!candidate.failure.empty()) return false;
+  try {
+    action();
+    return true;
+  } catch (const std::exception& error) {
+    candidate.kernel.reset();
+    candidate.failure = fmt::format("{}: {}", candidate.tactic->name(), error.what());
+    static std::mutex logging;  // compiles fail on several threads, and a log need not be thread-safe
+    const std::lock_guard lock(logging);
+    settings_.log(Severity::info, "Dropped a tactic of {}: {}", description(), candidate.failure);
+    return false;
+  }
+}
+
+bool Contest::compile(Candidate& candidate) {
+  return attempt(candidate, [&] {
+    if (!std::exchange(candidate.compiled, true)) candidate.tactic->compile(candidate.binaries);
+  });
+}
+
+bool Contest::load(Candidate& candidate) {
+  return compile(candidate) && attempt(candidate, [&] {
+           if (!candidate.kernel) candidate.kernel = candidate.tactic->load(candidate.binaries);
+           const size_t bytes = candidate.kernel->workspace_bytes();
+           STOKER_CHECK(bytes <= settings_.workspace_limit.value_or(bytes),
+                        "it needs {} bytes of workspace, and the limit is {}", bytes, *settings_.workspace_limit);
+         });
+}
+
+bool Contest::try_out(Candidate& candidate, const Trial& trial) {
+  return load(candidate) && attempt(candidate, [&] { trial(*candidate.kernel); });
+}
+
+const std::shared_ptr<Contest::Candidate>& Contest::settle(const std::function<bool(Candidate&)>& test) {
+  open_ = false;
+  std::string failures;
+  for (const auto& candidate : candidates_) {
+    if (test(*candidate)) return candidate;
+    failures += "\n  " + candidate->failure;
+  }
+  fail("no tactic can run {}{}", description(), failures);
+}
+
+void Contest::close(const Candidate& winner) {
+  open_ = false;
+  std::ranges::stable_partition(candidates_, [&](const auto& candidate) { return candidate.get() == &winner; });
+  for (const auto& loser : std::span(candidates_).subspan(1)) loser->kernel.reset();
+}
+
+Contests::Contests(const Device& device, std::span<const Job> jobs, const Settings& settings,
+                   const Memo<std::string>& choices, Binaries& binaries, bool timed)
+    : settings_(settings) {
+  // Symbols have other bounds in another job, so a symbolic Group shares kernels only within its own.
+  std::map<std::pair<Hash, const Job*>, Contest*> distinct;
+  const auto enter = [&](const Job& job, const ir::Group& group, bool is_step) {
+    const bool symbolic = is_symbolic(group);
+    const Hash key = key_of(group, device.target(), symbolic ? job.typical_symbols : std::vector<int64_t>());
+    Contest*& contest = distinct[{key, symbolic ? &job : nullptr}];
+    if (!contest)
+      contest = &contests_.emplace_back(Contest::Entry{job, group, key, choices.find(key), timed && is_step}, device,
+                                        settings, binaries);
+    by_group_[&group] = contest;
+  };
+  for (const Job& job : jobs)
+    for (const ir::Group& group : job.program->steps) enter(job, group, true);
+  for (const Job& job : jobs)
+    for (const ir::Group& group : job.program->setup) enter(job, group, false);
+}
+
+void Contests::compile() {
+  std::vector<std::pair<Contest*, Contest::Candidate*>> work;
+  for (Contest& contest : contests_)
+    for (Contest::Candidate* candidate : contest.contenders()) work.emplace_back(&contest, candidate);
+
+  const std::string phase = "Compiling kernels";
+  const int total = static_cast<int>(work.size());
+  report(settings_.progress, phase, 0, total);
+  std::mutex reporting;
+  std::atomic<bool> stopped = false;
+  int done = 0;
+  os::parallel_for(total, [&](int64_t item) {
+    if (stopped) return;
+    work[item].first->compile(*work[item].second);
+    const std::lock_guard lock(reporting);
+    try {
+      if (!stopped) report(settings_.progress, phase, ++done, total);
+    } catch (...) {
+      stopped = true;
+      throw;
+    }
+  });
+}
+
+}  // namespace stoker::plan

@@ -1,0 +1,90 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "plan/planner.h"
+
+namespace stoker::plan {
+
+/// The tactics that compete for one distinct Group. One that fails is dropped, with a log line, for the next.
+class Contest {
+ public:
+  struct Candidate {
+    Candidate(std::unique_ptr<Tactic> offered, Binaries& shared) : tactic(std::move(offered)), binaries(&shared) {}
+
+    std::unique_ptr<Tactic> tactic;
+    Binaries binaries;  ///< What this tactic has used.
+    std::unique_ptr<Kernel> kernel;
+    bool compiled = false;
+    std::string failure;  ///< Why it was dropped; empty if it was not.
+  };
+  using Trial = std::function<void(const Kernel&)>;
+
+  /// Without an answer, and if `timed`, the contest is open: the fastest candidate is yet to be found.
+  struct Entry {
+    const Job& job;
+    const ir::Group& group;
+    Hash key;
+    std::optional<std::string> answer;
+    bool timed = false;
+  };
+
+  Contest(const Entry& entry, const Device& device, const Settings& settings, Binaries& binaries);
+
+  const Hash& key() const { return key_; }
+  /// The kind, sizes and origins of the Group.
+  std::string description() const;
+  bool has_alternatives() const { return candidates_.size() > 1; }
+  bool is_open() const { return open_ && rivals().size() > 1; }
+  /// All rivals if the contest is open; otherwise the leader.
+  std::vector<Candidate*> contenders() const;
+
+  // These return false if the candidate is dropped. Each includes the ones above it.
+  /// Several candidates may compile at once.
+  bool compile(Candidate& candidate);
+  bool load(Candidate& candidate);
+  bool try_out(Candidate& candidate, const Trial& trial);
+
+  /// The first candidate that passes the test, which closes the contest. Throws if none does.
+  const std::shared_ptr<Candidate>& settle(const std::function<bool(Candidate&)>& test);
+  /// Puts the winner first.
+  void close(const Candidate& winner);
+
+ private:
+  /// The candidates that are left, but for last resorts.
+  std::vector<Candidate*> rivals() const;
+  bool attempt(Candidate& candidate, const std::function<void()>& action);
+
+  const Job& job_;
+  const ir::Group& group_;
+  const Settings& settings_;
+  Hash key_;
+  bool open_;
+  std::vector<std::shared_ptr<Candidate>> candidates_;  ///< Best first.
+};
+
+/// The contests of some jobs. Groups that do the same work share one.
+class Contests {
+ public:
+  /// Steps that `choices` does not answer are to be timed if `timed`. Setup never is: it runs once.
+  Contests(const Device& device, std::span<const Job> jobs, const Settings& settings, const Memo<std::string>& choices,
+           Binaries& binaries, bool timed);
+
+  Contest& of(const ir::Group& group) const { return *by_group_.at(&group); }
+  std::deque<Contest>& all() { return contests_; }
+  /// Compiles every contender, on all cores.
+  void compile();
+
+ private:
+  const Settings& settings_;
+  std::deque<Contest> contests_;
+  std::unordered_map<const ir::Group*, Contest*> by_group_;
+};
+
+}  // namespace stoker::plan

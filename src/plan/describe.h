@@ -1,0 +1,20 @@
+// Groups, in words for logs and profiles.
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "ir/program.h"
+
+namespace stoker::plan {
+
+/// The network nodes that it came from, as in "conv1 + relu1". A long list is cut short.
+std::string name_of(const ir::Group& group);
+
+/// "Convolution", "MatMul", "Attention", "Sort", "Reduction" or "Pointwise".
+std::string kind_of(const ir::Group& group);
+
+/// The sizes of its problem, as in "f16 m=3136 n=64 k=64 window=3x3 stride=1x1".
+std::string sizes_of(const ir::Group& group, std::span<const int64_t> symbols);
+
+}  // namespace stoker::plan

@@ -1,0 +1,33 @@
+#include "plan/contest.h"
+#include "plan/planner.h"
+#include "plan/weights.h"
+
+namespace stoker::plan {
+
+std::vector<Plan> load(Device& device, std::span<const Job> jobs, const Settings& settings, Answers& answers) {
+  Contests contests(device, jobs, settings, answers.choices, answers.binaries, /*timed=*/false);
+  contests.compile();
+  std::vector<std::vector<Memory>> weights = prepare_weights(device, jobs, contests);
+
+  // A kernel may refer to its tactic, and to a Group of any of the programs.
+  struct Owners {
+    std::vector<Job> jobs;
+    std::vector<std::shared_ptr<Contest::Candidate>> winners;
+  };
+  const auto owners = std::make_shared<Owners>(Owners{{jobs.begin(), jobs.end()}});
+
+  std::vector<Plan> plans;
+  for (size_t job = 0; job < jobs.size(); ++job) {
+    std::vector<Plan::Step> steps;
+    for (const ir::Group& group : jobs[job].program->steps) {
+      Contest& contest = contests.of(group);
+      const auto& winner = contest.settle([&](Contest::Candidate& candidate) { return contest.load(candidate); });
+      owners->winners.push_back(winner);
+      steps.push_back({winner->tactic->name(), {owners, winner->kernel.get()}});
+    }
+    plans.emplace_back(jobs[job].program, std::move(weights[job]), std::move(steps));
+  }
+  return plans;
+}
+
+}  // namespace stoker::plan

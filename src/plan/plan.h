@@ -1,0 +1,64 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "ir/program.h"
+#include "plan/arena.h"
+#include "plan/device.h"
+
+namespace stoker::plan {
+
+/// What one run works on.
+struct Bindings {
+  std::span<void* const> inputs;
+  std::span<void* const> outputs;
+  std::span<const int64_t> symbols;
+  void* arena = nullptr;
+};
+
+/// Where each buffer of a Program lies.
+class BufferMap {
+ public:
+  /// `weights` has an entry for each buffer, and `layout` an offset.
+  BufferMap(std::shared_ptr<const ir::Program> program, std::vector<Memory> weights, ArenaLayout layout);
+
+  const ir::Program& program() const { return *program_; }
+  const ArenaLayout& layout() const { return layout_; }
+  std::vector<void*> addresses(const ir::Group& group, const Bindings& bindings) const;
+
+ private:
+  void* address(int buffer, const Bindings& bindings) const;
+
+  std::shared_ptr<const ir::Program> program_;
+  std::vector<Memory> weights_;
+  ArenaLayout layout_;
+};
+
+/// A Program that is ready to run. It is immutable, so any number of runs may share it, each with an arena of its own.
+class Plan {
+ public:
+  struct Step {
+    std::string tactic;
+    std::shared_ptr<const Kernel> kernel;
+  };
+
+  /// `weights` has an entry for each of the program's buffers, and `steps` for each of its steps.
+  Plan(const std::shared_ptr<const ir::Program>& program, std::vector<Memory> weights, std::vector<Step> steps);
+
+  const ir::Program& program() const { return buffers_.program(); }
+  std::span<const Step> steps() const { return steps_; }
+  /// Temporaries and workspaces, for every value of the symbols.
+  size_t arena_bytes() const { return buffers_.layout().bytes; }
+
+  void run(const Bindings& bindings, Stream stream) const;
+  void run_step(size_t step, const Bindings& bindings, Stream stream) const;
+
+ private:
+  BufferMap buffers_;  ///< In its layout, the steps' workspaces follow the buffers.
+  std::vector<Step> steps_;
+};
+
+}  // namespace stoker::plan

@@ -1,0 +1,39 @@
+// From Programs to Plans. An engine's programs are planned together, so that they share kernels and weights.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/log.h"
+#include "ir/program.h"
+#include "plan/answers.h"
+#include "plan/device.h"
+#include "plan/plan.h"
+#include "plan/progress.h"
+
+namespace stoker::plan {
+
+struct Job {
+  std::shared_ptr<const ir::Program> program;
+  std::vector<int64_t> typical_symbols;
+};
+
+struct Settings {
+  TacticRequest request;  ///< Each job brings its own typical symbols. At effort 0 nothing is timed.
+  std::optional<uint64_t> workspace_limit;
+  Log log;
+  Progress progress;
+};
+
+/// Chooses a tactic for every Group that has no answer yet, and adds the winners and their binaries to `answers`.
+void tune(Device& device, std::span<const Job> jobs, const Settings& settings, Answers& answers);
+
+/// A Plan for each job, with its weights on the device. It times nothing: a missing answer falls back to the favourite
+/// tactic, and a missing binary is compiled and added to `answers`.
+std::vector<Plan> load(Device& device, std::span<const Job> jobs, const Settings& settings, Answers& answers);
+
+}  // namespace stoker::plan
