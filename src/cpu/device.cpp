@@ -1,0 +1,110 @@
+#include "cpu/device.h"
+
+#include <omp.h>
+
+#include <algorithm>
+#include <chrono>
+#include <cmath>
+#include <cstring>
+#include <mutex>
+
+#include "base/error.h"
+#include "cpu/tactics.h"
+
+namespace stoker::cpu {
+namespace {
+
+/// No tactic of the CPU has anything to compile ahead of time.
+class CpuTactic : public plan::Tactic {
+ public:
+  using Loader = std::unique_ptr<plan::Kernel> (*)(const ir::Group&);
+
+  CpuTactic(const ir::Group& group, const char* name, Loader loader, bool last_resort)
+      : group_(group), name_(name), loader_(loader), last_resort_(last_resort) {}
+
+  std::string name() const override { return name_; }
+  bool last_resort() const override { return last_resort_; }
+  std::unique_ptr<plan::Kernel> load(plan::Binaries& /*binaries*/) override { return loader_(group_); }
+
+ private:
+  const ir::Group& group_;
+  const char* name_;
+  Loader loader_;
+  bool last_resort_;
+};
+
+class CpuDevice : public plan::Device {
+ public:
+  explicit CpuDevice(Log log) : log_(std::move(log)) {}
+
+  const ir::Target& target() const override { return target_; }
+  std::string description() const override { return fmt::format("CPU, {} threads", omp_get_max_threads()); }
+
+  plan::Tactics tactics(const ir::Group& group, const plan::TacticRequest& /*request*/) const override {
+    plan::Tactics tactics;
+    const auto offer = [&](const char* name, CpuTactic::Loader loader) {
+      tactics.push_back(std::make_unique<CpuTactic>(group, name, loader, !tactics.empty()));
+    };
+    if (suits_onednn(group) && has_onednn()) offer("onednn", load_onednn_product);
+    if (group.as<ir::RowSort>())
+      offer("sort", load_row_sort);
+    else
+      offer("interpreter", load_interpreted);
+    return tactics;
+  }
+
+  plan::Memory allocate(size_t bytes) override {
+    void* memory = ::operator new(bytes, kAlignment, std::nothrow);
+    STOKER_CHECK(memory, "cannot allocate {} bytes of host memory", bytes);
+    return {memory, [](void* address) { ::operator delete(address, kAlignment); }};
+  }
+  void upload(void* to, const void* from, size_t bytes) override {
+    if (bytes != 0) std::memcpy(to, from, bytes);
+  }
+  void download(void* to, const void* from, size_t bytes) override { upload(to, from, bytes); }
+  void synchronize(plan::Stream /*stream*/) override {}
+  void execute(const Work& work) override { work(nullptr); }
+
+  /// The best of a few runs, or the only run of slow work.
+  double time(const Work& work) override {
+    constexpr int kMostRuns = 5;
+    constexpr double kEnoughMilliseconds = 10;
+    double best = INFINITY;
+    double spent = 0;
+    for (int run = 0; run < kMostRuns && spent < kEnoughMilliseconds; ++run) {
+      const auto start = std::chrono::steady_clock::now();
+      work(nullptr);
+      const std::chrono::duration<double, std::milli> elapsed = std::chrono::steady_clock::now() - start;
+      best = std::min(best, elapsed.count());
+      spent += elapsed.count();
+    }
+    return best;
+  }
+
+ private:
+  static constexpr std::align_val_t kAlignment{plan::kMemoryAlignment};
+
+  bool has_onednn() const {
+    std::call_once(onednn_tried_, [&] {
+      try {
+        require_onednn();
+        has_onednn_ = true;
+      } catch (const Error& error) {
+        log_(Severity::warning, "Matrix products and convolutions will be slow, as oneDNN is missing: {}",
+             error.what());
+      }
+    });
+    return has_onednn_;
+  }
+
+  ir::Target target_;
+  Log log_;
+  mutable std::once_flag onednn_tried_;
+  mutable bool has_onednn_ = false;
+};
+
+}  // namespace
+
+std::shared_ptr<plan::Device> open_device(const Log& log) { return std::make_shared<CpuDevice>(log); }
+
+}  // namespace stoker::cpu

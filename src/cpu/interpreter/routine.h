@@ -1,0 +1,37 @@
+#pragma once
+
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "cpu/interpreter/bytecode.h"
+#include "ir/program.h"
+
+namespace stoker::cpu {
+
+/// A plain Group as bytecode: a nest of loops, with each subexpression in the outermost loop that can hold it.
+struct Routine {
+  struct Loop {
+    ir::Expr extent;
+    Register position = 0;
+    Block body;
+  };
+  struct Constant {
+    Register position = 0;
+    uint64_t bits = 0;
+  };
+
+  std::vector<Constant> constants;
+  Block preamble;           ///< Runs once.
+  std::vector<Loop> outer;  ///< Outermost first. A body runs when its position, or one further out, has changed.
+  Loop inner;               ///< Runs along the lanes.
+  size_t register_bytes = 0;
+  double cost = 0;  ///< Roughly, of one position of the domain, in instructions.
+};
+
+Routine compile_routine(const ir::Group& group);
+
+/// Runs on all cores, if the work is worth it.
+void run_routine(const Routine& routine, std::span<void* const> slots, std::span<const int64_t> symbols);
+
+}  // namespace stoker::cpu

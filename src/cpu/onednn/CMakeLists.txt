@@ -1,0 +1,12 @@
+find_path(ONEDNN_INCLUDE_DIR dnnl.hpp)
+find_library(ONEDNN_LIBRARY dnnl)
+if(NOT ONEDNN_INCLUDE_DIR OR NOT ONEDNN_LIBRARY)
+  message(WARNING "oneDNN was not found: on the CPU device, matrix products and convolutions will be slow")
+  return()
+endif()
+
+add_library(stoker_onednn MODULE module.cpp)
+target_include_directories(stoker_onednn PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_include_directories(stoker_onednn SYSTEM PRIVATE ${ONEDNN_INCLUDE_DIR})
+target_link_libraries(stoker_onednn PRIVATE ${ONEDNN_LIBRARY})
+add_dependencies(stoker_cpu stoker_onednn)

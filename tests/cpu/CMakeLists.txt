@@ -1,0 +1,1 @@
+stoker_tests(cpu stoker_test_support)

@@ -1,0 +1,1 @@
+stoker_tests(plan stoker_test_support)

@@ -1,0 +1,244 @@
+#include "plan/planner.h"
+
+#include <gmock/gmock.h>
+
+#include <set>
+
+#include "plan/scripted_device.h"
+#include "support/groups.h"
+
+namespace stoker::test {
+namespace {
+
+using ir::Expr;
+using Kind = ir::Buffer::Kind;
+using Stage = Script::Stage;
+using testing::AllOf;
+using testing::Contains;
+using testing::Each;
+using testing::HasSubstr;
+using testing::ThrowsMessage;
+
+constexpr int kCount = 1024;
+constexpr size_t kBytes = kCount * sizeof(float);
+
+/// buffers[to] = buffers[a] + buffers[b]
+ir::Group sum(int to, int a, int b, const Expr& count = kCount) {
+  ir::Group group{.domain = {count}, .origins = {"sum"}};
+  const Expr first = add_input(group, DType::f32);
+  add_output(group, DType::f32, first + add_input(group, DType::f32));
+  group.slots[0].buffer = a;
+  group.slots[1].buffer = b;
+  group.slots[2].buffer = to;
+  return group;
+}
+
+/// Buffer 0 is the input and buffer 1 the output.
+ir::Program program_of(const Expr& count = kCount) {
+  return {.buffers = {{Kind::input, DType::f32, count}, {Kind::output, DType::f32, count}},
+          .inputs = {{DType::f32, {count}}},
+          .outputs = {{DType::f32, {count}}}};
+}
+
+int add_buffer(ir::Program& program, ir::Buffer buffer) {
+  program.buffers.push_back(std::move(buffer));
+  return static_cast<int>(program.buffers.size()) - 1;
+}
+
+plan::Job job_of(ir::Program program, std::vector<int64_t> typical = {}) {
+  return {std::make_shared<const ir::Program>(std::move(program)), std::move(typical)};
+}
+
+/// Doubles its input `times` times, with the same Group each time.
+ir::Program doubling(int times, const Expr& count = kCount) {
+  ir::Program program = program_of(count);
+  for (int step = 0, from = 0; step < times; ++step) {
+    const int to = step == times - 1 ? 1 : add_buffer(program, {Kind::temporary, DType::f32, count});
+    program.steps.push_back(sum(to, from, from, count));
+    from = to;
+  }
+  return program;
+}
+
+/// Adds a constant of threes, doubled `times` times by setup.
+ir::Program adding_prepared(int times) {
+  ir::Program program = program_of();
+  int weights =
+      add_buffer(program, {Kind::constant, DType::f32, kCount, 0, Bytes::adopt(std::vector(kCount, 3.0F)), {}});
+  for (uint64_t step = 1; step <= times; ++step) {
+    const int doubled = add_buffer(program, {.kind = Kind::prepared, .count = kCount, .key = {step}});
+    program.setup.push_back(sum(doubled, weights, weights));
+    weights = doubled;
+  }
+  program.steps.push_back(sum(1, 0, weights));
+  return program;
+}
+
+class Planner : public testing::Test {
+ protected:
+  void tune() { plan::tune(device_, jobs_, settings_, answers_); }
+  std::vector<plan::Plan> load() { return plan::load(device_, jobs_, settings_, answers_); }
+  std::string tuned_tactic() {
+    tune();
+    return load().front().steps().front().tactic;
+  }
+
+  /// The output for an input of ones.
+  std::vector<float> run(const plan::Plan& plan, std::vector<int64_t> symbols = {}) {
+    std::vector<float> input(symbols.empty() ? kCount : symbols[0], 1), output(input.size());
+    const plan::Memory arena = device_.allocate(plan.arena_bytes());
+    plan.run({std::vector<void*>{input.data()}, std::vector<void*>{output.data()}, symbols, arena.get()}, nullptr);
+    return output;
+  }
+
+  ScriptedDevice device_;
+  std::vector<plan::Job> jobs_{job_of(doubling(4))};
+  std::vector<std::string> lines_;
+  plan::Settings settings_{.log = Log([this](Severity, const std::string& line) { lines_.push_back(line); })};
+  plan::Answers answers_;
+};
+
+TEST_F(Planner, KeepsOnlyTheFastestAndTriesEqualGroupsOnce) {
+  device_.scripts = {{"slow", 3}, {"fast", 1}, {"middling", 2}, {.name = "naive", .last_resort = true}};
+  EXPECT_EQ(tuned_tactic(), "fast");
+  EXPECT_EQ(device_.compiles, 3);
+  EXPECT_EQ(device_.timings, 3);
+  ASSERT_EQ(answers_.binaries.entries().size(), 1);
+  EXPECT_EQ(answers_.binaries.entries().begin()->second.text(), "fast");
+  EXPECT_THAT(lines_, Contains(AllOf(HasSubstr("Timed"), HasSubstr("2000.00 us middling"), HasSubstr("sum"))));
+  EXPECT_THAT(run(load().front()), Each(16));
+}
+
+TEST_F(Planner, AnAnswerSparesAllTimingAndCompiling) {
+  device_.scripts = {{"slow", 3}, {"fast", 1}};
+  tune();
+  device_.compiles = device_.timings = 0;
+  EXPECT_EQ(tuned_tactic(), "fast");
+  EXPECT_EQ(device_.compiles + device_.timings, 0);
+}
+
+TEST_F(Planner, AnAnswerThatIsNoLongerOfferedGivesWayToTheFavourite) {
+  device_.scripts = {{"slow", 3}, {"fast", 1}};
+  tune();
+  device_.scripts = {{"new", 2}, {"slow", 3}};
+  EXPECT_EQ(load().front().steps().front().tactic, "new");
+}
+
+TEST_F(Planner, DropsATacticThatFailsAtAnyStageAndEffort) {
+  for (const int effort : {0, 3}) {
+    for (const Stage stage : {Stage::compile, Stage::load, Stage::run}) {
+      plan::Answers answers;
+      lines_.clear();
+      settings_.request.effort = effort;
+      device_.scripts = {{"faulty", 1, stage}, {"sound", 2}};
+      plan::tune(device_, jobs_, settings_, answers);
+      EXPECT_EQ(plan::load(device_, jobs_, settings_, answers).front().steps().front().tactic, "sound");
+      EXPECT_THAT(lines_, Contains(HasSubstr("faulty: it cannot")).Times(1));
+    }
+  }
+}
+
+TEST_F(Planner, TurnsToTheLastResortAndThenGivesEveryReason) {
+  device_.scripts = {{.name = "naive", .last_resort = true}, {"a", 1, Stage::run}, {"b", 1, Stage::compile}};
+  EXPECT_EQ(tuned_tactic(), "naive");
+  device_.scripts = {{"a", 1, Stage::load}, {"b", 1, Stage::compile}};
+  EXPECT_THAT([&] { tune(); },
+              ThrowsMessage<Error>(AllOf(HasSubstr("sum"), HasSubstr("a: it cannot load"), HasSubstr("b: it cannot"))));
+}
+
+TEST_F(Planner, TheWorkspaceLimitIsACapAndNoAllocation) {
+  device_.scripts = {{"greedy", 1, Stage::none, 2 << 20}, {"modest", 2, Stage::none, 512}, {"frugal", 3}};
+  settings_.workspace_limit = 1 << 20;
+  EXPECT_EQ(tuned_tactic(), "modest");
+  EXPECT_THAT(run(load().front()), Each(16));
+  EXPECT_LE(device_.largest_allocation, 2 * kBytes + 512);
+}
+
+TEST_F(Planner, TimesNothingWithOneCandidateOrAtLevelZero) {
+  tune();
+  EXPECT_EQ(device_.timings + device_.runs, 0);
+  device_.scripts = {{"favourite", 3}, {"fast", 1}};
+  settings_.request.effort = 0;
+  device_.compiles = 0;
+  EXPECT_EQ(tuned_tactic(), "favourite");
+  EXPECT_EQ(device_.timings, 0);
+  EXPECT_EQ(device_.compiles, 1);
+}
+
+TEST_F(Planner, AnAbsentDeviceCompilesAllThatALoadNeeds) {
+  ir::Program program = adding_prepared(1);
+  program.setup[0].stores[0].value = ir::real(5);
+  jobs_ = {job_of(program)};
+  device_.scripts = {{"faulty", 1, Stage::compile}, {"favourite", 3}, {"fast", 1}};
+  device_.is_present = false;
+  tune();
+  EXPECT_EQ(device_.compiles, 2);
+  device_.is_present = true;
+  EXPECT_THAT(run(load().front()), Each(6));
+  EXPECT_EQ(device_.compiles, 2);
+}
+
+TEST_F(Planner, TimesLaterStepsOnWhatEarlierOnesMakeOfRandomInputs) {
+  ir::Program program = doubling(2);
+  program.steps[1].stores[0].value = -program.steps[1].stores[0].value;
+  jobs_ = {job_of(program)};
+  device_.scripts = {{"a"}, {"b"}};
+  device_.observer = [](const plan::Arguments& arguments) {
+    const auto* values = static_cast<const float*>(arguments.slots[0]);
+    EXPECT_GT(std::set(values, values + kCount).size(), kCount / 2);
+  };
+  tune();
+  EXPECT_EQ(device_.timings, 4);
+}
+
+TEST_F(Planner, ReportsProgressAndStopsWhenCancelled) {
+  device_.scripts = {{"a"}, {"b"}};
+  for (const std::string cancelled : {"Compiling kernels", "Timing tactics"}) {
+    settings_.progress = [&](const std::string& phase, int done, int) { return phase != cancelled || done == 0; };
+    EXPECT_THAT([&] { tune(); }, ThrowsMessage<Error>(HasSubstr("cancelled")));
+  }
+  std::vector<std::string> reports;
+  settings_.progress = [&](const std::string& phase, int done, int total) {
+    reports.push_back(fmt::format("{} {}/{}", phase[0], done, total));
+    return true;
+  };
+  tune();
+  EXPECT_THAT(reports, testing::ElementsAre("C 0/2", "C 1/2", "C 2/2", "T 0/1", "T 1/1"));
+}
+
+TEST_F(Planner, PlansMemoryForTheLargestShapes) {
+  jobs_ = {job_of(doubling(6, ir::symbol(0, {0, kCount})), {16})};
+  const plan::Plan plan = load().front();
+  EXPECT_EQ(plan.arena_bytes(), 2 * kBytes);
+  for (const int64_t count : {0, 5, kCount}) EXPECT_THAT(run(plan, {count}), Each(64));
+}
+
+TEST_F(Planner, ABufferLivesFromItsFirstWriterToItsLastReader) {
+  ir::Program program = doubling(5);
+  const int halves = add_buffer(program, {Kind::temporary, DType::f32, kCount});
+  const auto half = [&](int first) {
+    ir::Group group = sum(halves, 0, 0);
+    group.domain = {kCount / 2};
+    group.stores = {{2, ir::index(0, kCount / 2) + first, ir::real(100)}};
+    return group;
+  };
+  program.steps.insert(program.steps.begin(), half(0));
+  program.steps.back().slots[1].buffer = halves;
+  program.steps.insert(program.steps.end() - 1, half(kCount / 2));
+  jobs_ = {job_of(program)};
+  EXPECT_THAT(run(load().front()), Each(116));
+}
+
+TEST_F(Planner, PlansShareWeightsAndFreeWhatOnlySetupReads) {
+  jobs_ = {job_of(adding_prepared(2)), job_of(adding_prepared(2)), job_of(adding_prepared(3))};
+  const std::vector<plan::Plan> plans = load();
+  EXPECT_EQ(device_.uploaded_bytes, kBytes);
+  EXPECT_EQ(device_.runs, 3);
+  EXPECT_EQ(device_.held_bytes, 2 * kBytes);
+  EXPECT_THAT(run(plans[0]), Each(13));
+  EXPECT_THAT(run(plans[1]), Each(13));
+  EXPECT_THAT(run(plans[2]), Each(25));
+}
+
+}  // namespace
+}  // namespace stoker::test
