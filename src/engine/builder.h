@@ -1,13 +1,12 @@
 #pragma once
 
-#include <functional>
-#include <optional>
 #include <string>
 
 #include "base/bytes.h"
 #include "base/log.h"
 #include "network/network.h"
 #include "network/options.h"
+#include "plan/progress.h"
 
 namespace stoker::engine {
 
@@ -22,8 +21,7 @@ struct Placement {
   std::string target;
 };
 
-/// Hears that `done` of a phase's `total` steps are finished, from one thread at a time. False cancels the build.
-using Progress = std::function<bool(const std::string& phase, int done, int total)>;
+using plan::Progress;
 
 /// Optimises and tunes the network, and returns the engine file.
 Bytes build(const network::Network& network, const network::BuildOptions& options, const Placement& placement,

@@ -33,7 +33,7 @@ class Context {
   /// Whether runs are replayed from CUDA graphs, as they are by default.
   void set_replay(bool enabled);
   void enqueue(plan::Stream stream);
-  /// Runs once, waits, and returns the time of each step.
+  /// Waits for the stream, runs, and returns the steady time of each step. It repeats steps in order to time them.
   std::vector<StepTime> run_profiled(plan::Stream stream);
 
  private:

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <span>
 #include <string>
@@ -29,8 +30,9 @@ struct StepInfo {
     int64_t count = 0;  ///< Of elements, at the profile's optimum.
   };
 
-  std::string name;  ///< Made of its origins.
-  std::string kind;  ///< Such as "Convolution" or "Pointwise".
+  std::string name;   ///< Made of its origins.
+  std::string kind;   ///< Such as "Convolution" or "Pointwise".
+  std::string sizes;  ///< Of its problem, as in "f16 m=3136 n=64 k=64 window=3x3 stride=1x1".
   std::string tactic;
   std::vector<std::string> origins;
   std::vector<Operand> inputs, outputs;
@@ -39,12 +41,15 @@ struct StepInfo {
 /// A loaded engine file. It is immutable, and any number of contexts share it.
 class Engine {
  public:
-  /// Keeps no reference to `file`.
+  /// Shares `file`, which must not change: it is the source of `serialize`, and of the weights on the CPU.
+  static std::shared_ptr<const Engine> load(const Bytes& file, const Placement& placement, const Log& log);
+  /// Copies `file`, and keeps no reference to it.
   static std::shared_ptr<const Engine> load(std::span<const std::byte> file, const Placement& placement,
                                             const Log& log);
   ~Engine();
 
   const std::string& name() const;
+  const std::map<std::string, std::string>& metadata() const;
   /// The inputs and then the outputs, in the model's order.
   std::span<const Port> ports() const;
   /// The first port of that name. The error lists the real names.

@@ -1,0 +1,56 @@
+#include "engine/blueprint.h"
+
+#include "base/error.h"
+#include "ops/lower.h"
+#include "passes/pipeline.h"
+
+namespace stoker::engine {
+namespace {
+
+passes::Options pass_options(const network::BuildOptions& options, const ir::Target& target, const Log& log) {
+  passes::Options result{.target = target, .tf32 = options.tf32 && target.has_tf32(), .log = log};
+  if (options.tf32 && target.is_gpu() && !target.has_tf32())
+    log(Severity::info, "{} has no TF32, so FP32 products keep their full precision", target.name());
+  if (options.fp16)
+    result.narrow_type = DType::f16;
+  else if (options.bf16 && (target.has_bf16() || !target.is_gpu()))
+    result.narrow_type = DType::bf16;
+  else if (options.bf16)
+    log(Severity::warning, "{} has no BF16, so FP32 is used: FP16 lacks the range of BF16", target.name());
+  return result;
+}
+
+}  // namespace
+
+Blueprint make_blueprint(const network::Network& network, const network::BuildOptions& options,
+                         const ir::Target& target, const Log& log) {
+  const passes::Options passes = pass_options(options, target, log);
+  Blueprint blueprint;
+  const auto add_job = [&](std::span<const ir::Shape> shapes, std::vector<int64_t> typical_symbols) {
+    auto program = std::make_shared<const ir::Program>(passes::compile(ops::lower(network, shapes), passes));
+    blueprint.jobs.push_back({std::move(program), std::move(typical_symbols)});
+    return blueprint.jobs.size() - 1;
+  };
+  for (const SymbolicProfile& profile : symbolic_profiles(network, options.profiles)) {
+    std::vector<ir::Shape> optimum;
+    for (const network::ShapeRange& range : profile.ranges) optimum.emplace_back(range.opt.begin(), range.opt.end());
+    const size_t specialised = add_job(optimum, {});
+    const size_t general = profile.optimum.empty() ? specialised : add_job(profile.shapes, profile.optimum);
+    blueprint.profiles.push_back({profile, general, specialised});
+  }
+  return blueprint;
+}
+
+plan::Settings plan_settings(const network::BuildOptions& options, const Log& log) {
+  STOKER_CHECK(options.optimization_level >= 0 && options.optimization_level <= 5,
+               "the optimisation level must be from 0 to 5, but it is {}", options.optimization_level);
+  const network::TacticSources& sources = options.tactic_sources;
+  return {.request = {.effort = options.optimization_level,
+                      .cublas_lt = sources.cublas_lt,
+                      .cudnn = sources.cudnn,
+                      .hopper = sources.hopper},
+          .workspace_limit = options.workspace_limit,
+          .log = log};
+}
+
+}  // namespace stoker::engine

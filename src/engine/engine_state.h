@@ -1,0 +1,32 @@
+// What an Engine shares with its Contexts.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "engine/blueprint.h"
+#include "engine/engine.h"
+
+namespace stoker::engine {
+
+struct Engine::State {
+  Bytes file;
+  std::string name;
+  std::map<std::string, std::string> metadata;
+  std::vector<Port> ports;
+  int input_count = 0;
+  std::vector<Blueprint::Profile> profiles;
+  std::shared_ptr<plan::Device> device;  ///< Outlives the plans.
+  std::vector<plan::Plan> plans;         ///< One for each of the blueprint's jobs.
+
+  // These throw if there is no such thing.
+  const Port& port(int position) const;
+  const Blueprint::Profile& profile(int position) const;
+
+  /// Of an input or an output, in the profile's symbols.
+  const ir::Shape& shape_of(int port, const Blueprint::Profile& profile) const;
+};
+
+}  // namespace stoker::engine

@@ -1,0 +1,89 @@
+#include "engine/input_shapes.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+
+namespace stoker::engine {
+namespace {
+
+constexpr int64_t kUnknown = -1;
+
+std::optional<int64_t> value_if_known(const ir::Expr& size, std::span<const int64_t> symbols) {
+  bool known = true;
+  if (std::ranges::count(symbols, kUnknown) != 0)
+    ir::visit(size, [&](const ir::Expr& node) { known &= node.op() != ir::Op::symbol || symbols[node.id()] >= 0; });
+  return known ? std::optional(ir::evaluate(size, symbols)) : std::nullopt;
+}
+
+}  // namespace
+
+InputShapes::InputShapes(const Engine::State& engine, int profile)
+    : engine_(&engine), profile_(&engine.profile(profile)), profile_index_(profile) {
+  for (const network::ShapeRange& range : profile_->ranges)
+    shapes_.push_back(range.min == range.max ? std::optional(range.min) : std::nullopt);
+}
+
+bool InputShapes::set(int port, const Extents& shape) {
+  const std::string& name = engine_->port(port).name;
+  STOKER_CHECK(engine_->port(port).is_input, "'{}' is an output: its shape follows from those of the inputs", name);
+  if (shapes_[port] == shape) return false;
+  const network::ShapeRange& range = profile_->ranges[port];
+  STOKER_CHECK(shape.size() == range.min.size(), "input '{}' has {} dimensions, but the shape {} has {}", name,
+               range.min.size(), to_string(shape), shape.size());
+  for (size_t axis = 0; axis < shape.size(); ++axis)
+    STOKER_CHECK(shape[axis] >= range.min[axis] && shape[axis] <= range.max[axis],
+                 "input '{}' cannot have the shape {}: axis {} is {}, and optimisation profile {} allows {} to {}",
+                 name, to_string(shape), axis, shape[axis], profile_index_, range.min[axis], range.max[axis]);
+  Shapes alone(shapes_.size());
+  alone[port] = shape;
+  solve(alone);
+  shapes_[port] = shape;
+  return true;
+}
+
+bool InputShapes::all_set() const { return std::ranges::all_of(shapes_, &std::optional<Extents>::has_value); }
+
+Extents InputShapes::shape(int port) const {
+  const bool is_input = engine_->port(port).is_input;
+  if (is_input && shapes_[port]) return *shapes_[port];
+  const std::vector<int64_t> symbols = is_input ? std::vector(profile_->optimum.size(), kUnknown) : solve(shapes_);
+  Extents extents;
+  for (const ir::Expr& extent : engine_->shape_of(port, *profile_))
+    extents.push_back(value_if_known(extent, symbols).value_or(kUnknown));
+  return extents;
+}
+
+std::vector<int64_t> InputShapes::symbols() const {
+  for (size_t port = 0; port < shapes_.size(); ++port)
+    STOKER_CHECK(shapes_[port], "the shape of input '{}' is dynamic, and has not been set", engine_->ports[port].name);
+  return solve(shapes_);
+}
+
+std::vector<int64_t> InputShapes::solve(const Shapes& shapes) const {
+  std::vector<int64_t> symbols(profile_->optimum.size(), kUnknown);
+  std::vector<std::pair<size_t, size_t>> sources(symbols.size());  // the port and axis that gave each its value
+  for (size_t port = 0; port < shapes.size(); ++port) {
+    for (size_t axis = 0; shapes[port] && axis < shapes[port]->size(); ++axis) {
+      const ir::Expr& extent = profile_->shapes[port][axis];
+      if (extent.op() != ir::Op::symbol) continue;
+      const int64_t given = (*shapes[port])[axis];
+      const auto [other_port, other_axis] = std::exchange(sources[extent.id()], {port, axis});
+      const int64_t other = std::exchange(symbols[extent.id()], given);
+      STOKER_CHECK(other == kUnknown || other == given,
+                   "axis {} of input '{}' is {} and axis {} of input '{}' is {}, but the model gives them one name, so "
+                   "they must be equal",
+                   other_axis, engine_->ports[other_port].name, other, axis, engine_->ports[port].name, given);
+    }
+  }
+  for (const ir::Guard& guard : engine_->plans[profile_->general].program().guards) {
+    if (value_if_known(guard.condition, symbols) != 0) continue;
+    std::string given;
+    for (size_t port = 0; port < shapes.size(); ++port)
+      if (shapes[port]) given += fmt::format(" '{}' {}", engine_->ports[port].name, to_string(*shapes[port]));
+    fail("the model cannot run with the input shapes{}: {}", given, guard.message);
+  }
+  return symbols;
+}
+
+}  // namespace stoker::engine

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "engine/engine_state.h"
+
+namespace stoker::engine {
+
+/// The shapes that a context's inputs have been given under one profile, and what follows from them.
+class InputShapes {
+ public:
+  /// Inputs that the profile fixes start out set.
+  InputShapes(const Engine::State& engine, int profile);
+
+  int profile() const { return profile_index_; }
+
+  /// Checks all that this input decides alone, and returns whether the shape changed. Inputs are set one by one, so
+  /// whether they agree is checked only when a result is asked for.
+  bool set(int port, const Extents& shape);
+  bool all_set() const;
+  /// -1 where an extent depends on an input whose shape is not set.
+  Extents shape(int port) const;
+  /// The value of every symbol. Throws unless all shapes are set, and agree.
+  std::vector<int64_t> symbols() const;
+
+ private:
+  using Shapes = std::vector<std::optional<Extents>>;
+
+  /// The values that these shapes give the symbols, and -1 for the rest. Throws if they disagree or break a guard.
+  std::vector<int64_t> solve(const Shapes& shapes) const;
+
+  const Engine::State* engine_;
+  const Blueprint::Profile* profile_;
+  int profile_index_;
+  Shapes shapes_;
+};
+
+}  // namespace stoker::engine

@@ -1,0 +1,60 @@
+#include "engine/placement.h"
+
+#include <charconv>
+
+#include "base/error.h"
+#include "base/os.h"
+#include "cpu/device.h"
+#include "cuda/device.h"
+
+namespace stoker::engine {
+namespace {
+
+/// What the user asked for, if anything.
+struct Request {
+  bool cpu = false;
+  std::optional<int> gpu;
+};
+
+Request request_of(const Placement& placement) {
+  const bool from_environment = placement.device.empty();
+  const std::string name = from_environment ? os::environment("STOKER_DEVICE").value_or("") : placement.device;
+  if (name.empty()) return {};
+  if (name == "cpu") return {.cpu = true};
+  int ordinal = -1;
+  const char* end = name.data() + name.size();
+  STOKER_CHECK(std::from_chars(name.data(), end, ordinal).ptr == end && ordinal >= 0,
+               "{} must be 'cpu' or a GPU's number, but it is '{}'", from_environment ? "STOKER_DEVICE" : "the device",
+               name);
+  return {.gpu = ordinal};
+}
+
+}  // namespace
+
+std::shared_ptr<plan::Device> device_for_build(const Placement& placement, const Log& log) {
+  const Request request = request_of(placement);
+  if (!placement.target.empty()) {
+    const ir::Target target = cuda::target_named(placement.target);
+    STOKER_CHECK(placement.device != "cpu", "the device is the CPU, but the target {} is a GPU", placement.target);
+    return request.gpu ? cuda::open_device(request.gpu, target, log) : cuda::absent_device(target, log);
+  }
+  if (request.cpu) return cpu::open_device(log);
+  if (request.gpu || cuda::machine_has_gpu()) return cuda::open_device(request.gpu, std::nullopt, log);
+  log(Severity::warning, "This machine has no NVIDIA GPU, so the engine is built for the CPU");
+  return cpu::open_device(log);
+}
+
+std::shared_ptr<plan::Device> device_for_load(const Placement& placement, bool built_for_gpu,
+                                              const std::optional<ir::Target>& requested_target, const Log& log) {
+  const Request request = request_of(placement);
+  if (request.cpu || (!request.gpu && !built_for_gpu)) return cpu::open_device(log);
+  STOKER_CHECK(request.gpu || cuda::machine_has_gpu(),
+               "the engine was built for a GPU, and this machine has no NVIDIA GPU; to run it on the CPU, ask for the "
+               "device 'cpu' or set STOKER_DEVICE=cpu");
+  std::shared_ptr<plan::Device> device = cuda::open_device(request.gpu, std::nullopt, log);
+  if (requested_target && requested_target->architecture < device->target().architecture)
+    return cuda::open_device(request.gpu, requested_target, log);
+  return device;
+}
+
+}  // namespace stoker::engine
