@@ -16,8 +16,8 @@ struct Placement {
   /// with no NVIDIA GPU, the CPU. An engine is loaded on the kind of device that it was built for, unless this asks
   /// for the other.
   std::string device;
-  /// When building: an architecture such as "sm_86" to build for by heuristics, with no GPU. With a GPU in `device`
-  /// as well, that GPU times the target's tactics.
+  /// An architecture such as "sm_86" to build for by heuristics, with no GPU; an engine loaded so can be inspected, but
+  /// not run. With a GPU in `device` as well, that GPU times and runs the target's tactics.
   std::string target;
 };
 

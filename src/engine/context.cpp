@@ -28,12 +28,18 @@ struct RecentRun {
 
 constexpr size_t kMostRecentRuns = 64;
 
+plan::Memory allocate_arena(const Engine& engine) {
+  STOKER_CHECK(engine.device().present(), "the engine cannot run: it was loaded for {}, which is only a target",
+               engine.device().description());
+  return engine.device().allocate(engine.device_memory_bytes());
+}
+
 }  // namespace
 
 struct Context::State {
   std::shared_ptr<const Engine> owner;
   const Engine::State& engine = owner->state();
-  plan::Memory arena = engine.device->allocate(owner->device_memory_bytes());
+  plan::Memory arena = allocate_arena(*owner);
   InputShapes shapes{engine, 0};
   std::vector<void*> addresses = std::vector<void*>(engine.ports.size());
   bool replay = true;

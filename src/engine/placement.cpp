@@ -46,6 +46,7 @@ std::shared_ptr<plan::Device> device_for_build(const Placement& placement, const
 
 std::shared_ptr<plan::Device> device_for_load(const Placement& placement, bool built_for_gpu,
                                               const std::optional<ir::Target>& requested_target, const Log& log) {
+  if (!placement.target.empty()) return device_for_build(placement, log);
   const Request request = request_of(placement);
   if (request.cpu || (!request.gpu && !built_for_gpu)) return cpu::open_device(log);
   STOKER_CHECK(request.gpu || cuda::machine_has_gpu(),

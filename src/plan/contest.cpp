@@ -99,6 +99,10 @@ const std::shared_ptr<Contest::Candidate>& Contest::settle(const std::function<b
   fail("no tactic can run {}{}", description(), failures);
 }
 
+const std::shared_ptr<Contest::Candidate>& Contest::settle_on(const Device& device) {
+  return settle([&](Candidate& candidate) { return device.present() ? load(candidate) : compile(candidate); });
+}
+
 void Contest::close(const Candidate& winner) {
   open_ = false;
   std::ranges::stable_partition(candidates_, [&](const auto& candidate) { return candidate.get() == &winner; });

@@ -53,6 +53,8 @@ class Contest {
 
   /// The first candidate that passes the test, which closes the contest. Throws if none does.
   const std::shared_ptr<Candidate>& settle(const std::function<bool(Candidate&)>& test);
+  /// The first candidate that loads or, on a device that is absent, compiles.
+  const std::shared_ptr<Candidate>& settle_on(const Device& device);
   /// Puts the winner first.
   void close(const Candidate& winner);
 

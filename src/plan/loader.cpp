@@ -7,7 +7,8 @@ namespace stoker::plan {
 std::vector<Plan> load(Device& device, std::span<const Job> jobs, const Settings& settings, Answers& answers) {
   Contests contests(device, jobs, settings, answers.choices, answers.binaries, /*timed=*/false);
   contests.compile();
-  std::vector<std::vector<Memory>> weights = prepare_weights(device, jobs, contests);
+  std::vector<std::vector<Memory>> weights(jobs.size());
+  if (device.present()) weights = prepare_weights(device, jobs, contests);
 
   // A kernel may refer to its tactic, and to a Group of any of the programs.
   struct Owners {
@@ -20,8 +21,7 @@ std::vector<Plan> load(Device& device, std::span<const Job> jobs, const Settings
   for (size_t job = 0; job < jobs.size(); ++job) {
     std::vector<Plan::Step> steps;
     for (const ir::Group& group : jobs[job].program->steps) {
-      Contest& contest = contests.of(group);
-      const auto& winner = contest.settle([&](Contest::Candidate& candidate) { return contest.load(candidate); });
+      const auto& winner = contests.of(group).settle_on(device);
       owners->winners.push_back(winner);
       steps.push_back({winner->tactic->name(), {owners, winner->kernel.get()}});
     }

@@ -10,7 +10,7 @@ void* advanced(void* base, size_t bytes) { return static_cast<std::byte*>(base) 
 ArenaLayout lay_out_with_workspaces(const ir::Program& program, std::span<const Plan::Step> steps) {
   std::vector<Lifetime> lifetimes = buffer_lifetimes(program);
   for (int step = 0; step < steps.size(); ++step)
-    lifetimes.push_back({steps[step].kernel->workspace_bytes(), step, step});
+    lifetimes.push_back({steps[step].kernel ? steps[step].kernel->workspace_bytes() : 0, step, step});
   return lay_out(lifetimes);
 }
 

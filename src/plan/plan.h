@@ -42,7 +42,7 @@ class Plan {
  public:
   struct Step {
     std::string tactic;
-    std::shared_ptr<const Kernel> kernel;
+    std::shared_ptr<const Kernel> kernel;  ///< Null on a device that is absent.
   };
 
   /// `weights` has an entry for each of the program's buffers, and `steps` for each of its steps.

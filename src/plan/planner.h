@@ -33,7 +33,8 @@ struct Settings {
 void tune(Device& device, std::span<const Job> jobs, const Settings& settings, Answers& answers);
 
 /// A Plan for each job, with its weights on the device. It times nothing: a missing answer falls back to the favourite
-/// tactic, and a missing binary is compiled and added to `answers`.
+/// tactic, and a missing binary is compiled and added to `answers`. The Plans of a device that is absent describe
+/// their steps, but cannot run.
 std::vector<Plan> load(Device& device, std::span<const Job> jobs, const Settings& settings, Answers& answers);
 
 }  // namespace stoker::plan

@@ -113,9 +113,7 @@ void tune(Device& device, std::span<const Job> jobs, const Settings& settings, A
     Rehearsal(device, settings, contests).run(jobs);
 
   for (Contest& contest : contests.all()) {
-    const auto& winner = contest.settle([&](Contest::Candidate& candidate) {
-      return device.present() ? contest.load(candidate) : contest.compile(candidate);
-    });
+    const auto& winner = contest.settle_on(device);
     answers.choices.insert(contest.key(), winner->tactic->name());
     for (const auto& [key, binary] : winner->binaries.entries()) answers.binaries.insert(key, binary);
   }
