@@ -21,6 +21,13 @@ namespace {
 
 std::string last_error() { return std::generic_category().message(errno); }
 
+bool write_file(const std::string& path, std::span<const std::byte> content) {
+  std::ofstream file(path, std::ios::binary);
+  file.write(reinterpret_cast<const char*>(content.data()), static_cast<std::streamsize>(content.size()));
+  file.close();
+  return !file.fail();
+}
+
 }  // namespace
 
 Bytes map_file(const std::string& path) {
@@ -40,13 +47,15 @@ Bytes map_file(const std::string& path) {
 
 void replace_file(const std::string& path, std::span<const std::byte> content) {
   static std::atomic<int> drafts;
-  const std::string draft = fmt::format("{}.{}-{}.part", path, getpid(), drafts++);
   std::error_code ignored;
+  // A rename would put a plain file in the place of a device or a pipe.
+  if (std::filesystem::is_other(path, ignored)) {
+    STOKER_CHECK(write_file(path, content), "cannot write '{}': {}", path, last_error());
+    return;
+  }
+  const std::string draft = fmt::format("{}.{}-{}.part", path, getpid(), drafts++);
   std::filesystem::create_directories(std::filesystem::path(path).parent_path(), ignored);
-  std::ofstream file(draft, std::ios::binary);
-  file.write(reinterpret_cast<const char*>(content.data()), static_cast<std::streamsize>(content.size()));
-  file.close();
-  if (file && std::rename(draft.c_str(), path.c_str()) == 0) return;
+  if (write_file(draft, content) && std::rename(draft.c_str(), path.c_str()) == 0) return;
   const std::string cause = last_error();
   std::filesystem::remove(draft, ignored);
   fail("cannot write '{}': {}", path, cause);
