@@ -1,0 +1,5 @@
+// Everything for loading and running engines.
+#pragma once
+
+#include "NvInferRuntimeCommon.h"
+#include "stoker/runtime.h"

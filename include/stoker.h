@@ -1,0 +1,56 @@
+// What Stoker adds to TensorRT's interfaces. Calls fail, and objects are released, as stoker/runtime.h says.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "NvInfer.h"
+#include "stoker/device.h"
+
+namespace stoker {
+
+/// `device` is "cpu" or a GPU's number; null or "" restores the default. That is STOKER_DEVICE, or else the current
+/// GPU, or else, for a build on a machine with no NVIDIA GPU, the CPU. An engine is loaded on the kind of device that
+/// it was built for, unless this asks for the other.
+STOKER_API void setDevice(nvinfer1::IBuilderConfig& config, const char* device) noexcept;
+STOKER_API void setDevice(nvinfer1::IRuntime& runtime, const char* device) noexcept;
+
+/// `target` is an architecture such as "sm_86". Alone, it needs no GPU: the engine is built by heuristics, and when
+/// loaded can be inspected but not run. With setDevice as well, that GPU runs the target's code.
+STOKER_API void setTarget(nvinfer1::IBuilderConfig& config, const char* target) noexcept;
+STOKER_API void setTarget(nvinfer1::IRuntime& runtime, const char* target) noexcept;
+
+/// Whether Stoker's sm_90a tactics may be used, as they may by default.
+STOKER_API void setHopperTactics(nvinfer1::IBuilderConfig& config, bool enabled) noexcept;
+
+/// Writes an engine file so that a crash or a full disk leaves the old file whole.
+STOKER_API bool save(const nvinfer1::IHostMemory& engineFile, const char* path) noexcept;
+
+/// Whether runs are replayed from CUDA graphs, as they are by default.
+STOKER_API void setGraphReplay(nvinfer1::IExecutionContext& context, bool enabled) noexcept;
+
+/// By index, which tells apart the two entries of a tensor that is both an input and an output.
+STOKER_API nvinfer1::TensorIOMode getIOMode(const nvinfer1::ICudaEngine& engine, int32_t index) noexcept;
+
+// The element types that TensorRT lacks. Each is 256 more than ONNX's code for it.
+constexpr auto kUINT16 = static_cast<nvinfer1::DataType>(260);
+constexpr auto kINT16 = static_cast<nvinfer1::DataType>(261);
+constexpr auto kDOUBLE = static_cast<nvinfer1::DataType>(267);
+constexpr auto kUINT32 = static_cast<nvinfer1::DataType>(268);
+constexpr auto kUINT64 = static_cast<nvinfer1::DataType>(269);
+
+enum class TypeKind : int32_t { kREAL = 0, kSIGNED = 1, kUNSIGNED = 2, kBOOL = 3 };
+
+struct TypeInfo {
+  const char* name;  ///< Such as "FP32". Null if no tensor can have the type.
+  TypeKind kind;
+  int32_t bytes;
+};
+
+STOKER_API TypeInfo getTypeInfo(nvinfer1::DataType type) noexcept;
+
+/// Converts `count` elements in host memory as the Cast operator does. False if either type has no TypeInfo.
+STOKER_API bool convertElements(nvinfer1::DataType fromType, const void* from, nvinfer1::DataType toType, void* to,
+                                std::size_t count) noexcept;
+
+}  // namespace stoker

@@ -1,0 +1,131 @@
+// Turning a network into an engine. Calls fail, and objects are released, as runtime.h says.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "stoker/callbacks.h"
+#include "stoker/network.h"
+#include "stoker/runtime.h"
+#include "stoker/types.h"
+
+namespace nvinfer1 {
+
+/// Bit positions. A build refuses, by name, a flag that it cannot honour.
+enum class BuilderFlag : int32_t {
+  kFP16 = 0,
+  kINT8 = 1,
+  kDEBUG = 2,
+  kGPU_FALLBACK = 3,
+  kREFIT = 4,
+  kDISABLE_TIMING_CACHE = 5,
+  kTF32 = 6,  ///< Set by default.
+  kSPARSE_WEIGHTS = 7,
+  kSAFETY_SCOPE = 8,
+  kOBEY_PRECISION_CONSTRAINTS = 9,
+  kPREFER_PRECISION_CONSTRAINTS = 10,
+  kDIRECT_IO = 11,
+  kREJECT_EMPTY_ALGORITHMS = 12,
+  kVERSION_COMPATIBLE = 13,
+  kEXCLUDE_LEAN_RUNTIME = 14,
+  kFP8 = 15,
+  kERROR_ON_TIMING_CACHE_MISS = 16,
+  kBF16 = 17,
+  kDISABLE_COMPILATION_CACHE = 18,
+  kSTRIP_PLAN = 19,
+  kREFIT_IDENTICAL = 20,
+  kWEIGHT_STREAMING = 21,
+  kINT4 = 22,
+  kREFIT_INDIVIDUAL = 23,
+  kSTRICT_NANS = 24,
+  kMONITOR_MEMORY = 25,
+  kFP4 = 26,
+  kEDITABLE_TIMING_CACHE = 27,
+  kDISTRIBUTIVE_INDEPENDENCE = 28,
+};
+using BuilderFlags = uint32_t;
+
+/// Only kWORKSPACE has a limit to set.
+enum class MemoryPoolType : int32_t {
+  kWORKSPACE = 0,
+  kDLA_MANAGED_SRAM = 1,
+  kDLA_LOCAL_DRAM = 2,
+  kDLA_GLOBAL_DRAM = 3,
+  kTACTIC_DRAM = 4,
+  kTACTIC_SHARED_MEMORY = 5,
+};
+
+/// Bit positions. All are set by default. Stoker has tactics from kCUBLAS_LT and kCUDNN, and none from the others.
+enum class TacticSource : int32_t {
+  kCUBLAS = 0,
+  kCUBLAS_LT = 1,
+  kCUDNN = 2,
+  kEDGE_MASK_CONVOLUTIONS = 3,
+  kJIT_CONVOLUTIONS = 4,
+};
+using TacticSources = uint32_t;
+
+/// The shapes that an engine accepts for its dynamic inputs, and those that it is tuned for. Its builder owns it.
+class IOptimizationProfile : stoker::Interface {
+ public:
+  virtual bool setDimensions(const char* inputName, OptProfileSelector select, const Dims& dims) noexcept = 0;
+  virtual Dims getDimensions(const char* inputName, OptProfileSelector select) const noexcept = 0;
+
+ protected:
+  ~IOptimizationProfile() = default;
+};
+
+class IBuilderConfig : stoker::Interface {
+ public:
+  virtual ~IBuilderConfig() = default;
+
+  virtual void setFlags(BuilderFlags builderFlags) noexcept = 0;
+  virtual BuilderFlags getFlags() const noexcept = 0;
+  void setFlag(BuilderFlag flag) noexcept { setFlags(getFlags() | bit(flag)); }
+  void clearFlag(BuilderFlag flag) noexcept { setFlags(getFlags() & ~bit(flag)); }
+  bool getFlag(BuilderFlag flag) const noexcept { return (getFlags() & bit(flag)) != 0; }
+
+  /// A cap on the scratch memory of any one tactic. Only what the chosen tactics need is allocated.
+  virtual void setMemoryPoolLimit(MemoryPoolType pool, std::size_t poolSize) noexcept = 0;
+  virtual std::size_t getMemoryPoolLimit(MemoryPoolType pool) const noexcept = 0;
+
+  /// Returns the profile's index, or -1.
+  virtual int32_t addOptimizationProfile(const IOptimizationProfile* profile) noexcept = 0;
+  virtual int32_t getNbOptimizationProfiles() const noexcept = 0;
+
+  /// Level 0 times nothing, and each level up to 5 times more tactics. The default is 3.
+  virtual void setBuilderOptimizationLevel(int32_t level) noexcept = 0;
+  virtual int32_t getBuilderOptimizationLevel() const noexcept = 0;
+
+  virtual bool setTacticSources(TacticSources tacticSources) noexcept = 0;
+  virtual TacticSources getTacticSources() const noexcept = 0;
+
+  /// The monitor must live through the builds that use it.
+  virtual void setProgressMonitor(IProgressMonitor* monitor) noexcept = 0;
+  virtual IProgressMonitor* getProgressMonitor() const noexcept = 0;
+
+ private:
+  static BuilderFlags bit(BuilderFlag flag) noexcept { return 1U << static_cast<uint32_t>(flag); }
+};
+
+/// Bit positions. Batches are always explicit. A strongly typed network refuses kFP16 and kBF16.
+enum class NetworkDefinitionCreationFlag : int32_t { kEXPLICIT_BATCH = 0, kSTRONGLY_TYPED = 1 };
+using NetworkDefinitionCreationFlags = uint32_t;
+
+class IBuilder : stoker::Interface {
+ public:
+  virtual ~IBuilder() = default;
+
+  virtual INetworkDefinition* createNetworkV2(NetworkDefinitionCreationFlags flags) noexcept = 0;
+  virtual IBuilderConfig* createBuilderConfig() noexcept = 0;
+  virtual IOptimizationProfile* createOptimizationProfile() noexcept = 0;
+
+  /// Optimises and tunes the network, and returns the engine file.
+  virtual IHostMemory* buildSerializedNetwork(INetworkDefinition& network, IBuilderConfig& config) noexcept = 0;
+  /// Builds, then loads the engine on the same device.
+  virtual ICudaEngine* buildEngineWithConfig(INetworkDefinition& network, IBuilderConfig& config) noexcept = 0;
+};
+
+STOKER_API IBuilder* createInferBuilder(ILogger& logger) noexcept;
+
+}  // namespace nvinfer1

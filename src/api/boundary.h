@@ -1,0 +1,72 @@
+// Where the library meets its caller: failures become messages to the logger.
+#pragma once
+
+#include <exception>
+#include <type_traits>
+#include <utility>
+
+#include "base/error.h"
+#include "base/log.h"
+#include "stoker/callbacks.h"
+
+namespace stoker::api {
+
+/// A Log that writes to the logger for as long as the logger lives.
+Log log_to(nvinfer1::ILogger& logger);
+
+/// Logs the exception that is being handled.
+void report_failure(const Log& log, const char* call) noexcept;
+
+/// Returns what `body` does, or `failed` if it throws.
+template <class Body>
+std::invoke_result_t<Body> guard(const Log& log, const char* call, std::invoke_result_t<Body> failed,
+                                 Body&& body) noexcept {
+  try {
+    return body();
+  } catch (...) {
+    report_failure(log, call);
+    return failed;
+  }
+}
+
+/// Returns whether `body` finished.
+template <class Body>
+bool attempt(const Log& log, const char* call, Body&& body) noexcept {
+  return guard(log, call, false, [&] {
+    body();
+    return true;
+  });
+}
+
+/// Returns a new T for the caller to delete, or null.
+template <class T, class... Args>
+T* create(const Log& log, const char* call, Args&&... args) noexcept {
+  return guard(log, call, nullptr, [&] { return new T(std::forward<Args>(args)...); });
+}
+
+/// For the free functions, which start from a logger. T is made from the arguments and then its Log.
+template <class T, class... Args>
+T* create_with(nvinfer1::ILogger& logger, Args&... args) noexcept {
+  try {
+    return new T(args..., log_to(logger));
+  } catch (const std::exception& failure) {
+    logger.log(nvinfer1::ILogger::Severity::kERROR, failure.what());
+    return nullptr;
+  }
+}
+
+template <class T>
+T* required(T* pointer, const char* what) {
+  STOKER_CHECK(pointer != nullptr, "{} is null", what);
+  return pointer;
+}
+
+inline const char* text_or_empty(const char* text) { return text == nullptr ? "" : text; }
+
+template <class Container>
+auto& item_at(Container&& items, int index, const char* what) {
+  STOKER_CHECK(index >= 0 && index < std::ssize(items), "there is no {} {}: there are {}", what, index, items.size());
+  return items[index];
+}
+
+}  // namespace stoker::api

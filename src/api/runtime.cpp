@@ -1,0 +1,126 @@
+#include "api/runtime.h"
+
+#include <array>
+#include <map>
+#include <string>
+
+#include "api/boundary.h"
+#include "api/values.h"
+#include "stoker.h"
+
+namespace stoker::api {
+
+using namespace nvinfer1;
+
+namespace {
+
+TensorIOMode mode_of(const engine::Port& port) { return port.is_input ? TensorIOMode::kINPUT : TensorIOMode::kOUTPUT; }
+
+struct Runtime final : IRuntime {
+  explicit Runtime(Log log) : log(std::move(log)) {}
+
+  ICudaEngine* deserializeCudaEngine(const void* blob, size_t size) noexcept override {
+    return guard(log, __func__, nullptr, [&] {
+      if (size > 0) required(blob, "the blob");
+      return new Engine(engine::Engine::load({static_cast<const std::byte*>(blob), size}, placement, log), log);
+    });
+  }
+
+  Log log;
+  engine::Placement placement;
+};
+
+}  // namespace
+
+const char* describe_format(DType dtype) {
+  // Never destroyed, as engines may be used from the destructors of a program's globals.
+  static const auto& texts = *[] {
+    auto* made = new std::map<DType, std::string>;
+    for (const DTypeInfo& row : all_dtypes())
+      (*made)[row.dtype] = fmt::format("Row major linear {} format (kLINEAR)", row.label);
+    return made;
+  }();
+  return texts.at(dtype).c_str();
+}
+
+int Engine::port_index(const char* name) const { return loaded_->port_named(required(name, "the tensor's name")); }
+
+IHostMemory* Engine::serialize() const noexcept {
+  return guard(log_, __func__, nullptr, [&] { return to_host_memory(loaded_->serialize(), log_); });
+}
+
+const char* Engine::getName() const noexcept { return loaded_->name().c_str(); }
+
+int32_t Engine::getNbLayers() const noexcept {
+  return guard(log_, __func__, -1, [&] { return static_cast<int32_t>(loaded_->steps(0).size()); });
+}
+
+int64_t Engine::getDeviceMemorySizeV2() const noexcept { return static_cast<int64_t>(loaded_->device_memory_bytes()); }
+
+int32_t Engine::getNbIOTensors() const noexcept { return static_cast<int32_t>(loaded_->ports().size()); }
+
+const char* Engine::getIOTensorName(int32_t index) const noexcept {
+  return guard(log_, __func__, nullptr, [&] { return item_at(loaded_->ports(), index, "tensor").name.c_str(); });
+}
+
+TensorIOMode Engine::getTensorIOMode(const char* name) const noexcept {
+  return guard({}, __func__, TensorIOMode::kNONE, [&] { return mode_of(port(name)); });
+}
+
+Dims Engine::getTensorShape(const char* name) const noexcept {
+  return guard(log_, __func__, kInvalidDims, [&] { return to_dims(port(name).shape); });
+}
+
+DataType Engine::getTensorDataType(const char* name) const noexcept {
+  return guard(log_, __func__, DataType::kFLOAT, [&] { return to_data_type(port(name).dtype); });
+}
+
+TensorLocation Engine::getTensorLocation(const char* name) const noexcept {
+  attempt(log_, __func__, [&] { port(name); });
+  return TensorLocation::kDEVICE;
+}
+
+TensorFormat Engine::getTensorFormat(const char* name) const noexcept {
+  attempt(log_, __func__, [&] { port(name); });
+  return TensorFormat::kLINEAR;
+}
+
+const char* Engine::getTensorFormatDesc(const char* name) const noexcept {
+  return guard(log_, __func__, "", [&] { return describe_format(port(name).dtype); });
+}
+
+int32_t Engine::getNbOptimizationProfiles() const noexcept { return loaded_->profile_count(); }
+
+Dims Engine::getProfileShape(const char* name, int32_t profile, OptProfileSelector select) const noexcept {
+  return guard(log_, __func__, kInvalidDims, [&] {
+    const auto [min, opt, max] = loaded_->shape_range(profile, port_index(name));
+    const std::array shapes{min, opt, max};
+    return to_dims(item_at(shapes, static_cast<int>(select), "selector"));
+  });
+}
+
+}  // namespace stoker::api
+
+nvinfer1::IRuntime* nvinfer1::createInferRuntime(ILogger& logger) noexcept {
+  return stoker::api::create_with<stoker::api::Runtime>(logger);
+}
+
+namespace stoker {
+
+void setDevice(nvinfer1::IRuntime& runtime, const char* device) noexcept {
+  auto& self = static_cast<api::Runtime&>(runtime);
+  api::attempt(self.log, __func__, [&] { self.placement.device = api::text_or_empty(device); });
+}
+
+void setTarget(nvinfer1::IRuntime& runtime, const char* target) noexcept {
+  auto& self = static_cast<api::Runtime&>(runtime);
+  api::attempt(self.log, __func__, [&] { self.placement.target = api::text_or_empty(target); });
+}
+
+nvinfer1::TensorIOMode getIOMode(const nvinfer1::ICudaEngine& engine, int32_t index) noexcept {
+  const auto& self = static_cast<const api::Engine&>(engine);
+  return api::guard(self.log(), __func__, nvinfer1::TensorIOMode::kNONE,
+                    [&] { return api::mode_of(api::item_at(self.loaded()->ports(), index, "tensor")); });
+}
+
+}  // namespace stoker

@@ -1,0 +1,118 @@
+#include "api/values.h"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <optional>
+
+#include "api/boundary.h"
+#include "base/os.h"
+#include "ir/element_type.h"
+#include "stoker.h"
+
+namespace stoker::api {
+namespace {
+
+using nvinfer1::DataType;
+using nvinfer1::Dims;
+
+constexpr int kFirstAddedType = 256;
+
+std::optional<DType> find_dtype(DataType type) {
+  for (const DTypeInfo& row : all_dtypes())
+    if (to_data_type(row.dtype) == type) return row.dtype;
+  return std::nullopt;
+}
+
+template <class From, class To>
+void convert_each(const void* from, void* to, size_t count) {
+  for (size_t index = 0; index < count; ++index) {
+    From element;
+    std::memcpy(&element, static_cast<const std::byte*>(from) + index * sizeof(From), sizeof(From));
+    const To converted = scalar::convert<To>(element);
+    std::memcpy(static_cast<std::byte*>(to) + index * sizeof(To), &converted, sizeof(To));
+  }
+}
+
+class HostMemory final : public nvinfer1::IHostMemory {
+ public:
+  HostMemory(Bytes bytes, Log log) : bytes_(std::move(bytes)), log_(std::move(log)) {}
+
+  bool save(const char* path) const noexcept {
+    return attempt(log_, __func__, [&] { os::replace_file(required(path, "the path"), bytes_.span()); });
+  }
+
+  void* data() const noexcept override { return const_cast<std::byte*>(bytes_.data()); }
+  size_t size() const noexcept override { return bytes_.size(); }
+  DataType type() const noexcept override { return DataType::kINT8; }
+
+ private:
+  Bytes bytes_;
+  Log log_;
+};
+
+}  // namespace
+
+Dims to_dims(std::span<const int64_t> extents) {
+  STOKER_CHECK(extents.size() <= Dims::MAX_DIMS, "the shape {} has more than the {} axes that Dims holds",
+               to_string(extents), Dims::MAX_DIMS);
+  Dims dims{static_cast<int32_t>(extents.size()), {}};
+  std::ranges::copy(extents, dims.d);
+  return dims;
+}
+
+Extents to_extents(const Dims& dims) {
+  STOKER_CHECK(dims.nbDims >= 0 && dims.nbDims <= Dims::MAX_DIMS, "expected an nbDims from 0 to {}, found {}",
+               Dims::MAX_DIMS, dims.nbDims);
+  return {dims.d, dims.d + dims.nbDims};
+}
+
+DataType to_data_type(DType dtype) {
+  return static_cast<DataType>(info(dtype).api.value_or(kFirstAddedType + static_cast<int>(dtype)));
+}
+
+DType to_dtype(DataType type) {
+  const std::optional<DType> dtype = find_dtype(type);
+  STOKER_CHECK(dtype, "DataType {} is not supported", static_cast<int>(type));
+  return *dtype;
+}
+
+HostTensor to_tensor(const nvinfer1::Weights& weights) {
+  if (weights.count == 0) return {.shape = {0}};
+  const DType dtype = to_dtype(weights.type);
+  STOKER_CHECK(weights.count > 0, "the weights have a count of {}", weights.count);
+  const int64_t bytes = element_count(std::array<int64_t, 2>{weights.count, size_of(dtype)});
+  return {dtype, {weights.count}, Bytes::copy(required(weights.values, "the address of the weights"), bytes)};
+}
+
+nvinfer1::Weights to_weights(const HostTensor& tensor) {
+  return {to_data_type(tensor.dtype), tensor.data.data(), tensor.count()};
+}
+
+nvinfer1::IHostMemory* to_host_memory(Bytes bytes, const Log& log) { return new HostMemory(std::move(bytes), log); }
+
+}  // namespace stoker::api
+
+namespace stoker {
+
+bool save(const nvinfer1::IHostMemory& engineFile, const char* path) noexcept {
+  return static_cast<const api::HostMemory&>(engineFile).save(path);
+}
+
+TypeInfo getTypeInfo(nvinfer1::DataType type) noexcept {
+  const std::optional<DType> dtype = api::find_dtype(type);
+  if (!dtype) return {};
+  const DTypeInfo& row = info(*dtype);
+  return {row.label, static_cast<TypeKind>(row.kind), row.bytes};
+}
+
+bool convertElements(nvinfer1::DataType fromType, const void* from, nvinfer1::DataType toType, void* to,
+                     size_t count) noexcept {
+  return api::attempt({}, __func__, [&] {
+    ir::with_element_type(api::to_dtype(fromType), [&]<class From>(From) {
+      ir::with_element_type(api::to_dtype(toType), [&]<class To>(To) { api::convert_each<From, To>(from, to, count); });
+    });
+  });
+}
+
+}  // namespace stoker
