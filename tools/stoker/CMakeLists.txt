@@ -1,0 +1,9 @@
+find_package(CLI11 REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(libzip REQUIRED IMPORTED_TARGET libzip)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(stoker_command ${sources})
+set_target_properties(stoker_command PROPERTIES OUTPUT_NAME stoker)
+target_link_libraries(stoker_command PRIVATE stoker CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json PkgConfig::libzip)

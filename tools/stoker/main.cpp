@@ -1,0 +1,101 @@
+// The stoker command: builds or loads an engine, runs it, and reports.
+#include <fmt/ranges.h>
+#include <stoker.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <memory>
+#include <span>
+
+#include "build.h"
+#include "console.h"
+#include "files.h"
+#include "options.h"
+#include "report.h"
+#include "timing.h"
+
+namespace command {
+namespace {
+
+using nvinfer1::ICudaEngine;
+
+double mebibytes(size_t bytes) { return static_cast<double>(bytes) / (1 << 20); }
+
+std::unique_ptr<ICudaEngine> load(const void* file, size_t size, const Options& options, Console& console) {
+  const Stopwatch clock;
+  const auto runtime = owned(nvinfer1::createInferRuntime(console));
+  stoker::setDevice(*runtime, options.device.c_str());
+  // A target alone gives an engine that can only be inspected. To run it, the GPU that is there must load it.
+  if (options.skip_inference || !options.device.empty()) stoker::setTarget(*runtime, options.target.c_str());
+  auto engine = owned(runtime->deserializeCudaEngine(file, size));
+  console.info("Engine deserialized in {:g} sec.", clock.seconds());
+  return engine;
+}
+
+/// Null if the engine only had to be built.
+std::unique_ptr<ICudaEngine> build_and_load(const Options& options, const Inputs& inputs, Console& console) {
+  const Stopwatch clock;
+  const auto file = build_engine(options, inputs, console);
+  console.info("Engine built in {:g} sec.", clock.seconds());
+  console.info("Created engine with size: {:g} MiB", mebibytes(file->size()));
+  if (!options.save_engine.empty()) checked(stoker::save(*file, options.save_engine.c_str()));
+  const bool is_inspected = options.report.dump_layer_info || !options.report.layer_info_json.empty();
+  return options.skip_inference && !is_inspected ? nullptr : load(file->data(), file->size(), options, console);
+}
+
+std::unique_ptr<ICudaEngine> read_and_load(const Options& options, Console& console) {
+  const std::string file = read_file(options.load_engine);
+  console.info("Loaded engine size: {:g} MiB", mebibytes(file.size()));
+  auto engine = load(file.data(), file.size(), options, console);
+  if (!options.save_engine.empty()) checked(stoker::save(*owned(engine->serialize()), options.save_engine.c_str()));
+  return engine;
+}
+
+void run(const Options& options, Console& console) {
+  console.set_verbose(options.verbose);
+  if (!options.unused_flags.empty())
+    console.warn("Nothing is built or run that these would affect: {}", fmt::join(options.unused_flags, " "));
+  Inputs inputs(options);
+  const auto engine = options.onnx.empty() ? read_and_load(options, console) : build_and_load(options, inputs, console);
+  const ReportOptions& report = options.report;
+  if (engine) report_layers(*engine, report, console);
+  if (options.skip_inference) return;
+
+  Session session(*engine, inputs, buffer_sets(options.timing), console);
+  report_times(time_runs(session, options.timing), report, console);
+  report_outputs(session.outputs(), report, console);
+  if (report.dump_profile || !report.profile_json.empty())
+    report_profile(profile_steps(session, options.timing), report, console);
+}
+
+void print_banner(const char* state, std::span<char*> words) {
+  std::printf("&&&& %s Stoker.stoker [Stoker v%s] #", state, STOKER_VERSION);
+  for (const char* word : words) std::printf(" %s", word);
+  std::puts("");
+  std::fflush(stdout);
+}
+
+}  // namespace
+}  // namespace command
+
+int main(int argc, char** argv) {
+  using namespace command;
+  const std::span words(argv, argc);
+  Console console;
+  try {
+    const std::optional<Options> options = parse_options(argc, argv);
+    if (!options) return EXIT_SUCCESS;
+    print_banner("RUNNING", words);
+    run(*options, console);
+    print_banner("PASSED", words);
+    return EXIT_SUCCESS;
+  } catch (const AlreadyReported&) {
+    // One message is enough.
+  } catch (const std::bad_alloc&) {
+    console.log(Console::Severity::kERROR, "the host is out of memory");
+  } catch (const std::exception& failure) {
+    console.log(Console::Severity::kERROR, failure.what());
+  }
+  print_banner("FAILED", words);
+  return EXIT_FAILURE;
+}

@@ -1,0 +1,18 @@
+// NumPy's files.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "array.h"
+
+namespace command {
+
+bool is_npy(std::string_view file);
+Array read_npy(std::string_view file);
+
+/// NumPy has no BF16, so such arrays are widened to FP32.
+void write_npz(const std::string& path, const std::vector<NamedArray>& arrays);
+
+}  // namespace command

@@ -1,0 +1,20 @@
+// Results as trtexec prints and exports them. Each function does what the options ask of it.
+#pragma once
+
+#include <NvInfer.h>
+
+#include <vector>
+
+#include "array.h"
+#include "console.h"
+#include "options.h"
+#include "timing.h"
+
+namespace command {
+
+void report_layers(const nvinfer1::ICudaEngine& engine, const ReportOptions& options, Console& console);
+void report_times(const std::vector<RunTimes>& runs, const ReportOptions& options, Console& console);
+void report_profile(const std::vector<StepTimes>& steps, const ReportOptions& options, Console& console);
+void report_outputs(const std::vector<NamedArray>& outputs, const ReportOptions& options, Console& console);
+
+}  // namespace command

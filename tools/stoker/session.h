@@ -1,0 +1,48 @@
+#pragma once
+
+#include <stoker.h>
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "array.h"
+#include "console.h"
+#include "inputs.h"
+
+namespace command {
+
+/// A context with its shapes set, its inputs on the host, and memory for its tensors.
+class Session {
+ public:
+  /// With several `sets` of device buffers, one run's copies can overlap another's work.
+  Session(nvinfer1::ICudaEngine& engine, Inputs& inputs, int sets, Console& console);
+
+  stoker::IDevice& device() const { return *device_; }
+  nvinfer1::IExecutionContext& context() const { return *context_; }
+
+  void bind(int set);
+  void upload(int set, stoker::IStream& stream) const;
+  void download(int set, stoker::IStream& stream) const;
+  /// As they were last downloaded.
+  std::vector<NamedArray> outputs() const;
+
+ private:
+  struct Binding {
+    std::string name;
+    nvinfer1::DataType type;
+    Shape shape;
+    size_t bytes;
+    std::unique_ptr<stoker::IBuffer> host;
+    std::vector<std::unique_ptr<stoker::IBuffer>> device;
+  };
+
+  void set_input_shapes(const std::vector<std::string>& names, const Inputs& inputs);
+  Binding allocate(const std::string& name, int sets) const;
+
+  std::unique_ptr<stoker::IDevice> device_;
+  std::unique_ptr<nvinfer1::IExecutionContext> context_;
+  std::vector<Binding> inputs_, outputs_;
+};
+
+}  // namespace command
