@@ -1,0 +1,39 @@
+# A short way in. CMake does the building, and scripts/setup.sh installs what is missing.
+BUILD ?= build
+VENV = $(BUILD)/venv/bin
+SETUP = scripts/setup.sh $(BUILD)
+CONFIGURE = cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING $(CMAKE_FLAGS)
+JOBS ?= $(shell nproc)
+SOURCES = $(shell find include src tools tests examples -name '*.h' -o -name '*.cpp' -o -name '*.cuh')
+
+.PHONY: all run test lint clean
+.NOTPARALLEL:
+
+all:
+	@$(SETUP) build
+	$(CONFIGURE) -DSTOKER_TESTS=OFF
+	cmake --build $(BUILD) -j $(JOBS)
+
+run: all
+	$(BUILD)/bin/stoker --onnx=examples/digits/digits.onnx --shapes=image:1x1x8x8 --fp16 --duration=0.5 \
+	  --saveEngine=$(BUILD)/digits.engine
+	$(BUILD)/bin/read_digit $(BUILD)/digits.engine examples/digits/seven.txt
+
+test:
+	@$(SETUP) test
+	$(CONFIGURE) -DSTOKER_TESTS=ON
+	cmake --build $(BUILD) -j $(JOBS)
+	ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure --no-tests=error
+	STOKER=$(abspath $(BUILD))/bin/stoker $(VENV)/pytest
+
+# clang-tidy reads the headers that the build generates.
+lint: all
+	@$(SETUP) lint
+	@$(VENV)/clang-format --dry-run --Werror $(SOURCES)
+	$(VENV)/ruff check
+	$(VENV)/ruff format --check
+	$(VENV)/mypy
+	run-clang-tidy -p $(BUILD) -j $(JOBS) -quiet
+
+clean:
+	cmake --build $(BUILD) --target clean
