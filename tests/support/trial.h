@@ -22,6 +22,9 @@ class Trial {
   /// Slots that are read get seeded random elements: standard normal reals, integers from 0 to 99, or truth values.
   /// Slots that are written start out poisoned. The Group must outlive the trial.
   explicit Trial(const ir::Group& group, std::vector<int64_t> symbols = {}, uint32_t seed = 1);
+  /// Starts from this content instead, in the written slots too.
+  Trial(const ir::Group& group, std::vector<int64_t> symbols, SlotData initial)
+      : group_(group), symbols_(std::move(symbols)), initial_(std::move(initial)) {}
 
   /// Replaces a slot's elements, for a test that needs particular ones.
   void fill(int slot, const std::function<double(int64_t position)>& element);
@@ -35,6 +38,8 @@ class Trial {
   /// What the interpreter makes of the Group, with its call inlined. It is computed once.
   const SlotData& expected() const;
   std::vector<double> expected(int slot) const;
+  /// Puts another reference's result in the interpreter's place.
+  void expect(SlotData result) { expected_ = std::move(result); }
 
   /// Integers must be equal, elements that no store reaches must keep their poison, and a real may be off by
   /// `tolerance` times the sum of its own size and the slot's root mean square. The default suits the narrowest type
