@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "cuda/libraries/libraries.h"
 #include "cuda/runtime/gpu_backend.h"
 #include "cuda/runtime/offers.h"
 #include "cuda/runtime/streams.h"
@@ -33,6 +34,7 @@ class CudaDevice final : public plan::Device {
       : target_(target),
         gpu_(std::move(gpu)),
         backend_(gpu_backend(target, gpu_)),
+        libraries_(gpu_ ? std::optional(gpu_->context) : std::nullopt, backend_),
         stream_(gpu_ ? make_stream(gpu_->context) : nullptr) {}
 
   const ir::Target& target() const override { return target_; }
@@ -48,14 +50,14 @@ class CudaDevice final : public plan::Device {
   plan::Tactics tactics(const ir::Group& group, const plan::TacticRequest& request) const override {
     plan::TacticRequest possible = request;
     if (stands_in()) possible.hopper = false;  // Code for sm_90a runs on no later GPU.
-    return offer_tactics({group, target_, possible}, backend_);
+    return offer_tactics({group, target_, possible}, backend_, std::bind_front(&Libraries::tactics, &libraries_));
   }
 
   plan::Memory allocate(size_t bytes) override {
-    return allocate_with(driver().cuMemFree_v2, driver().cuMemAlloc_v2, bytes, "GPU");
+    return allocate_with(&Driver::cuMemFree_v2, &Driver::cuMemAlloc_v2, bytes, "GPU");
   }
   plan::Memory allocate_pinned(size_t bytes) override {
-    return allocate_with(driver().cuMemFreeHost, driver().cuMemAllocHost_v2, bytes, "pinned host");
+    return allocate_with(&Driver::cuMemFreeHost, &Driver::cuMemAllocHost_v2, bytes, "pinned host");
   }
 
   void upload(void* to, const void* from, size_t bytes) override { copy_and_wait(to, from, bytes); }
@@ -103,10 +105,10 @@ class CudaDevice final : public plan::Device {
     return gpu_->context;
   }
 
-  plan::Memory allocate_with(const Entry<void*>& free, const Entry<void**, size_t>& allocate, size_t bytes,
+  plan::Memory allocate_with(Entry<void*> Driver::*free, Entry<void**, size_t> Driver::*allocate, size_t bytes,
                              const char* kind) const {
     try {
-      return context().own(free, allocate, std::max<size_t>(bytes, 1));
+      return context().own(driver().*free, driver().*allocate, std::max<size_t>(bytes, 1));
     } catch (const Error& error) {
       fail("cannot allocate {} bytes of {} memory: {}", bytes, kind, error.what());
     }
@@ -119,6 +121,7 @@ class CudaDevice final : public plan::Device {
   ir::Target target_;
   std::optional<Gpu> gpu_;
   std::shared_ptr<Backend> backend_;
+  Libraries libraries_;
   Handle stream_;
 };
 

@@ -36,10 +36,11 @@ class RecipeKernel final : public plan::Kernel {
 
 class RecipeTactic final : public plan::Tactic {
  public:
-  RecipeTactic(Recipe recipe, const ir::Group& group, std::shared_ptr<Backend> backend)
-      : recipe_(std::move(recipe)), group_(group), backend_(std::move(backend)) {}
+  RecipeTactic(Recipe recipe, const ir::Group& group, std::shared_ptr<Backend> backend, bool last_resort)
+      : recipe_(std::move(recipe)), group_(group), backend_(std::move(backend)), last_resort_(last_resort) {}
 
   std::string name() const override { return recipe_.name; }
+  bool last_resort() const override { return last_resort_; }
 
   void compile(plan::Binaries& binaries) override {
     for (const KernelSpec& spec : specs()) backend_->compile(spec, binaries);
@@ -60,13 +61,15 @@ class RecipeTactic final : public plan::Tactic {
   Recipe recipe_;
   const ir::Group& group_;
   std::shared_ptr<Backend> backend_;
+  bool last_resort_;
   std::optional<std::vector<KernelSpec>> specs_;
 };
 
 }  // namespace
 
-std::unique_ptr<plan::Tactic> recipe_tactic(Recipe recipe, const ir::Group& group, std::shared_ptr<Backend> backend) {
-  return std::make_unique<RecipeTactic>(std::move(recipe), group, std::move(backend));
+std::unique_ptr<plan::Tactic> recipe_tactic(Recipe recipe, const ir::Group& group, std::shared_ptr<Backend> backend,
+                                            bool last_resort) {
+  return std::make_unique<RecipeTactic>(std::move(recipe), group, std::move(backend), last_resort);
 }
 
 }  // namespace stoker::cuda

@@ -19,6 +19,7 @@ class Backend {
 };
 
 /// The Group outlives the tactic and its Kernels.
-std::unique_ptr<plan::Tactic> recipe_tactic(Recipe recipe, const ir::Group& group, std::shared_ptr<Backend> backend);
+std::unique_ptr<plan::Tactic> recipe_tactic(Recipe recipe, const ir::Group& group, std::shared_ptr<Backend> backend,
+                                            bool last_resort = false);
 
 }  // namespace stoker::cuda

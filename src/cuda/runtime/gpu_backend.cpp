@@ -22,7 +22,7 @@ void confine_small_tensor(ArgumentBlock& map, const TensorView& view, int driver
 ArgumentBlock encode(const TensorView& view, int driver_version) {
   constexpr std::array kTypes{cu::kMapU8, cu::kMapU16, cu::kMapU32, cu::kMapU64};
   constexpr std::array kSwizzles{cu::kNoSwizzle, cu::kSwizzle32, cu::kSwizzle64, cu::kSwizzle128};
-  const auto type = kTypes.at(std::countr_zero<unsigned>(view.element_bytes));
+  const auto type = view.spec.tf32 ? cu::kMapTf32 : kTypes.at(std::countr_zero<unsigned>(view.element_bytes));
   const auto swizzle = kSwizzles.at(std::bit_width<unsigned>(view.spec.swizzle_bytes / 32));
   ArgumentBlock map;
   if (view.im2col()) {

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "cuda/libraries/library_tactic.h"
+
+namespace stoker::cuda {
+
+/// Convolutions of dense, channels-last tensors through cuDNN. The library is opened only when a call is tried.
+class Cudnn {
+ public:
+  explicit Cudnn(std::optional<Context> context);
+
+  /// Nothing if it cannot run the Product. Within each call, cuDNN's heuristic picks the kernel.
+  std::vector<LibraryCall> calls(const Problem& problem) const;
+
+ private:
+  std::shared_ptr<LazyHandle> handle_;
+};
+
+}  // namespace stoker::cuda
