@@ -40,7 +40,7 @@ const Position& position();
 
 /// Lets the other threads run, after a poll that failed. Polls that never succeed are reported as a deadlock.
 void yield();
-/// Suspends the thread until `ready(context)`. The scheduler makes that call, so it must not ask for `position`.
+/// Suspends the thread until `ready(context)`, which must not itself wait.
 void wait_until(bool (*ready)(const void*), const void* context, const char* what);
 
 /// Brings together the `width` threads of the caller's warp or warpgroup; in a warp, only the lanes in `mask`. The last
@@ -58,7 +58,7 @@ void wait_for_previous_kernel();
 
 /// Shared memory starts as bytes of 0xFF in every block, and the dynamic part is aligned to 1024 bytes.
 unsigned char* dynamic_shared_memory();
-/// The 32-bit address of a pointer into the caller's shared memory. Its low 24 bits are the offset within the block.
+/// The 32-bit address of a pointer into the caller's shared memory. It is below 2^24.
 unsigned shared_address(const void* pointer);
 /// mapa: the same place in another block of the cluster.
 unsigned shared_address_in(unsigned address, unsigned cluster_rank);

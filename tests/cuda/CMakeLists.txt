@@ -1,0 +1,5 @@
+add_subdirectory(emulator)
+add_subdirectory(check_plan)
+add_subdirectory(toolkit)
+
+stoker_tests(cuda stoker_emulator stoker_test_support)

@@ -1,0 +1,56 @@
+// A GPU that cannot be used is an error that says why.
+#include <gtest/gtest.h>
+
+#include <cstdlib>
+#include <iostream>
+
+#include "base/error.h"
+#include "cuda/device.h"
+
+namespace stoker::test {
+namespace {
+
+struct Claims {
+  int version = 12040;
+  int status = 0;
+  int major = 8;
+};
+
+/// Prints what opening the fake driver's GPU comes to, and ends the process.
+void open_fake(const Claims& claims, int ordinal = 0, std::optional<ir::Target> target = {}) {
+  setenv("STOKER_CUDA_LIBRARY_PATH", FAKE_DRIVER_FOLDER, 1);
+  setenv("FAKE_VERSION", std::to_string(claims.version).c_str(), 1);
+  setenv("FAKE_STATUS", std::to_string(claims.status).c_str(), 1);
+  setenv("FAKE_MAJOR", std::to_string(claims.major).c_str(), 1);
+  try {
+    std::cerr << (cuda::machine_has_gpu() ? "has a GPU; " : "has no GPU; ");
+    cuda::open_device(ordinal, target, {});
+  } catch (const Error& error) {
+    std::cerr << error.what();
+  }
+  std::_Exit(0);
+}
+
+const testing::ExitedWithCode kExits(0);
+
+TEST(Refusal, NamesTheOldestDriver) {
+  EXPECT_EXIT(open_fake({.version = 11080}), kExits, "has a GPU; .*for CUDA 11.8.* 525 .CUDA 12.0");
+}
+
+TEST(Refusal, NamesTheOldestArchitecture) {
+  EXPECT_EXIT(open_fake({.major = 7}), kExits, "has a GPU; .*GPU 0 .Fake.: it is sm_70, and Stoker needs sm_75");
+}
+
+TEST(Refusal, TellsABrokenDriverFromAMissingGpu) {
+  EXPECT_EXIT(open_fake({.status = 803}), kExits, "has a GPU; .*does not start: it is a fake .FAKE_ERROR");
+  EXPECT_EXIT(open_fake({.status = 100}), kExits, "has no GPU; ");
+}
+
+TEST(Refusal, NamesAGpuThatIsNotThere) { EXPECT_EXIT(open_fake({}, 3), kExits, "GPU 3: the driver sees 1"); }
+
+TEST(Refusal, NamesATargetThatIsNewerThanTheGpu) {
+  EXPECT_EXIT(open_fake({}, 0, cuda::target_named("sm_90")), kExits, "code for sm_90 on GPU 0 .Fake., which is sm_80");
+}
+
+}  // namespace
+}  // namespace stoker::test
