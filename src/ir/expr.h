@@ -196,6 +196,9 @@ void visit(const Expr& root, const std::function<void(const Expr&)>& visitor);
 /// The distinct subexpressions of one kind, inner ones first.
 std::vector<Expr> find_all(const Expr& root, Op kind);
 
+/// The distinct ids of the loads.
+std::vector<int> loaded_ids(const Expr& root);
+
 /// Rebuilds from the leaves up. `rule` sees each node, with its arguments already rewritten, and may replace it.
 /// What it returns is not rewritten again.
 using Rule = std::function<std::optional<Expr>(const Expr&)>;

@@ -46,6 +46,12 @@ Hash hash_of(const Node& node) {
 
 }  // namespace
 
+std::vector<std::string> joined(std::vector<std::string> first, const std::vector<std::string>& second) {
+  for (const std::string& origin : second)
+    if (std::ranges::find(first, origin) == first.end()) first.push_back(origin);
+  return first;
+}
+
 bool is_view(const Node& node) {
   const auto* map = node.as<Map>();
   return map && !node.stored && map->body.op() == Op::load && map->body.element() == node.dtype &&
@@ -95,9 +101,7 @@ Value Graph::add(Node node) {
   for (const Expr& extent : node.shape)
     STOKER_CHECK(extent.bounds().high >= 0, "the shape {} has a negative extent", to_string(node.shape));
   if (const auto* map = node.as<Map>()) {
-    node.operands.clear();
-    for (const Expr& load : find_all(map->body, Op::load))
-      if (std::ranges::find(node.operands, load.id()) == node.operands.end()) node.operands.push_back(load.id());
+    node.operands = loaded_ids(map->body);
     if (is_view(node)) {
       const Value source = map->body.id();
       if (nodes_[source].shape == node.shape && std::ranges::equal(map->body.args(), indices_of(node.shape)))
@@ -188,9 +192,7 @@ void Graph::redefine(Value value, Value replacement) {
   // Whoever reads the value now reads the replacement, through an identity view.
   node.operation = Map{load(replacement, node.dtype, indices_of(node.shape))};
   node.operands = {replacement};
-  std::vector<std::string>& origins = nodes_[replacement].origins;
-  for (const std::string& origin : node.origins)
-    if (std::ranges::find(origins, origin) == origins.end()) origins.push_back(origin);
+  nodes_[replacement].origins = joined(nodes_[replacement].origins, node.origins);
 }
 
 std::vector<Value> Graph::order() const {

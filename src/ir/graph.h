@@ -141,6 +141,9 @@ class Graph {
   std::vector<std::string> origins_;
 };
 
+/// Two lists of origins as one, without repeats.
+std::vector<std::string> joined(std::vector<std::string> first, const std::vector<std::string>& second);
+
 /// Whether the node only rearranges one other value.
 bool is_view(const Node& node);
 

@@ -167,4 +167,11 @@ std::vector<Expr> find_all(const Expr& root, Op kind) {
   return found;
 }
 
+std::vector<int> loaded_ids(const Expr& root) {
+  std::vector<int> ids;
+  for (const Expr& load : find_all(root, Op::load))
+    if (std::ranges::find(ids, load.id()) == ids.end()) ids.push_back(load.id());
+  return ids;
+}
+
 }  // namespace stoker::ir

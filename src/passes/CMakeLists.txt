@@ -1,0 +1,2 @@
+stoker_layer(passes ir)
+target_compile_options(stoker_passes PRIVATE -fopenmp-simd)

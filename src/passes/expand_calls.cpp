@@ -1,0 +1,95 @@
+#include <algorithm>
+#include <numeric>
+
+#include "ir/calls.h"
+#include "ir/views.h"
+#include "passes/passes.h"
+#include "passes/rewriter.h"
+
+namespace stoker::passes {
+namespace {
+
+using ir::Value;
+
+constexpr int64_t kWidestHead = 128;
+// Tensor cores gain nothing on products with fewer terms or columns than this.
+constexpr int64_t kFewestTerms = 4;
+constexpr int64_t kFewestColumns = 2;
+constexpr double kMostTermsOfOneThread = 256;
+
+bool has_attention_kernel(const ir::Graph& graph, const ir::Node& node, const Options& options) {
+  const DType type = node.dtype == DType::f32 ? options.narrow_type : node.dtype;
+  const auto fits = [](const ir::Expr& head) {
+    return head.integer() && head.bounds().within(8, kWidestHead) && divisible(head, 8);
+  };
+  return options.target.is_gpu() && (type == DType::f16 || (type == DType::bf16 && options.target.has_bf16())) &&
+         fits(node.shape[3]) && fits(graph[node.operands[0]].shape[3]) &&
+         graph[node.operands[1]].shape[2].bounds().high > 0;
+}
+
+bool is_thin_product(const ir::Graph& graph, const ir::Node& node) {
+  const auto* conv = node.as<ir::Conv>();
+  const ir::Shape& weights = graph[node.operands[1]].shape;
+  const double terms = most_elements(conv ? std::span(weights).subspan(1) : std::span(weights).last(2).first(1));
+  const int64_t columns = (node.shape[column_axis(node)] / (conv ? conv->groups : 1)).bounds().high;
+  const bool is_depthwise = conv && conv->groups > 1 && weights[1].is(1);
+  return !is_real(node.dtype) || is_depthwise || terms < kFewestTerms ||
+         (columns < kFewestColumns && terms <= kMostTermsOfOneThread);
+}
+
+// Channels-last kernels read a filter's taps a vector of channels at a time.
+void store_filters_channels_last(Rewriter& rewriter, Value conv) {
+  ir::Graph& graph = rewriter.graph;
+  const Value weights = graph[conv].operands[1];
+  if (!rewriter.constants.contains(weights)) return;
+  ir::Shape shape = graph[weights].shape;
+  std::ranges::rotate(shape, shape.begin() + 1);
+  ir::Index index = indices_of(shape);
+  std::ranges::rotate(index, index.end() - 1);
+  const Value packed = graph.add(
+      {.dtype = graph[weights].dtype, .shape = shape, .operation = ir::Map{graph.at(weights, index)}, .stored = true});
+  std::vector<int> order(shape.size());
+  std::iota(order.begin(), order.end(), -1);
+  order[0] = static_cast<int>(order.size()) - 1;
+  graph.edit(conv).operands[1] = transpose(graph, packed, order);
+}
+
+bool feeds_product(Rewriter& rewriter, Value value) {
+  return std::ranges::any_of(rewriter.users(value), [&](Value user) {
+    if (user == Rewriter::kOutput) return false;
+    const ir::Node& node = rewriter.graph[user];
+    if (is_view(node) || node.as<ir::Concat>()) return feeds_product(rewriter, user);
+    return is_product(node) && !is_thin_product(rewriter.graph, node);
+  });
+}
+
+// A concatenation that a product reads needs a buffer anyway, so its parts are written straight into that.
+bool is_built_in_place(Rewriter& rewriter, Value concat, const Options& options) {
+  return options.optimise && !rewriter.constants.contains(concat) && feeds_product(rewriter, concat);
+}
+
+}  // namespace
+
+void expand_attention(ir::Graph& graph, const Options& options) {
+  Rewriter::run(graph, [&](Rewriter&, Value value) -> std::optional<Value> {
+    if (!graph[value].as<ir::Attention>() || has_attention_kernel(graph, graph[value], options)) return std::nullopt;
+    return body_of(graph, value);
+  });
+}
+
+void expand_calls(ir::Graph& graph, const Options& options) {
+  Rewriter::run(graph, [&](Rewriter& rewriter, Value value) -> std::optional<Value> {
+    const ir::Node& node = graph[value];
+    const bool expands = node.as<ir::Softmax>() || node.as<ir::Norm>() ||
+                         (is_product(node) && is_thin_product(graph, node)) ||
+                         (node.as<ir::Concat>() && !is_built_in_place(rewriter, value, options));
+    if (!expands) return std::nullopt;
+    if (node.as<ir::Conv>()) store_filters_channels_last(rewriter, value);
+    const Value first_new = graph.size();
+    const Value body = body_of(graph, value);
+    if (body >= first_new) graph.edit(body).narrowed = node.narrowed;
+    return body;
+  });
+}
+
+}  // namespace stoker::passes

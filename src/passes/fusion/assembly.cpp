@@ -1,0 +1,90 @@
+#include "passes/fusion/assembly.h"
+
+#include <algorithm>
+
+#include "passes/passes.h"
+#include "passes/rewriter.h"
+
+namespace stoker::passes {
+namespace {
+
+using ir::Expr;
+using ir::Op;
+
+size_t count_divisions(const std::vector<ir::Store>& stores) {
+  size_t count = 0;
+  for (const ir::Store& store : stores)
+    for (const Expr* expr : {&store.offset, &store.value})
+      count += find_all(*expr, Op::floor_div).size() + find_all(*expr, Op::mod).size();
+  return count;
+}
+
+// Makes one axis of `axis` and the next, unless some index would have to be taken apart again.
+void merge_axes(ir::Group& group, size_t axis) {
+  ir::Shape domain = group.domain;
+  domain[axis] = domain[axis] * domain[axis + 1];
+  domain.erase(domain.begin() + static_cast<int>(axis) + 1);
+  ir::Index index = indices_of(domain);
+  const ir::Index pair = unflatten(index[axis], std::span(group.domain).subspan(axis, 2));
+  index[axis] = pair[1];
+  index.insert(index.begin() + static_cast<int>(axis), pair[0]);
+  std::vector<ir::Store> stores = group.stores;
+  for (ir::Store& store : stores) store = {store.slot, substitute(store.offset, index), substitute(store.value, index)};
+  if (count_divisions(stores) > count_divisions(group.stores)) return;
+  group.domain = std::move(domain);
+  group.stores = std::move(stores);
+}
+
+std::vector<ir::View*> views_of(ir::Group& group) {
+  if (auto* call = std::get_if<ir::Product>(&group.call)) return {&call->a, &call->b};
+  if (auto* call = std::get_if<ir::RowSort>(&group.call)) return {&call->values, &call->positions};
+  auto* call = std::get_if<ir::FusedAttention>(&group.call);
+  if (call == nullptr) return {};
+  std::vector<ir::View*> views{&call->q, &call->k, &call->v, &call->out};
+  if (call->mask) views.push_back(&*call->mask);
+  return views;
+}
+
+void number_slots(Draft& draft, const std::vector<ir::Buffer>& buffers) {
+  std::vector<ir::Slot>& slots = draft.group.slots;
+  const auto slot_of = [&](int id) {
+    const auto found = std::ranges::find(slots, id, &ir::Slot::buffer);
+    if (found != slots.end()) return static_cast<int>(found - slots.begin());
+    const ir::Buffer& buffer = buffers[id];
+    const bool is_constant =
+        buffer.kind == ir::Buffer::Kind::constant || (buffer.kind == ir::Buffer::Kind::prepared && !draft.is_setup);
+    slots.push_back({id, buffer.dtype, buffer.count, is_constant});
+    return static_cast<int>(slots.size()) - 1;
+  };
+  const auto renumber = [&](const Expr& expr) {
+    return rewrite_loads(expr, [&](const Expr& x) { return ir::load(slot_of(x.id()), x.element(), index_of(x)); });
+  };
+  for (ir::View* view : views_of(draft.group)) view->slot = slot_of(view->slot);
+  for (ir::Store& store : draft.group.stores) {
+    store.value = renumber(store.value);
+    store.offset = renumber(store.offset);
+    store.slot = slot_of(store.slot);
+  }
+}
+
+void derive_keys(const ir::Group& group, std::vector<ir::Buffer>& buffers) {
+  Hash key = hash_of(to_string(group));
+  for (const ir::Slot& slot : group.slots) key = combine(key, buffers[slot.buffer].key);
+  for (const int slot : group.written_slots())
+    buffers[group.slots[slot].buffer].key = combine(key, {static_cast<uint64_t>(slot), 0});
+}
+
+}  // namespace
+
+void assemble(Draft draft, ir::Program& program) {
+  ir::Group& group = draft.group;
+  if (product(group.domain).is(0) || group.written_slots().empty()) return;
+  for (ir::Store& store : group.stores) store.value = recognise_gelu(store.value);
+  if (group.plain())
+    for (auto axis = std::ssize(group.domain) - (draft.has_rows ? 3 : 2); axis >= 0; --axis) merge_axes(group, axis);
+  number_slots(draft, program.buffers);
+  if (draft.is_setup) derive_keys(group, program.buffers);
+  (draft.is_setup ? program.setup : program.steps).push_back(std::move(group));
+}
+
+}  // namespace stoker::passes

@@ -1,0 +1,31 @@
+// The passes, each in the file of its name. pipeline.cpp puts them in order.
+#pragma once
+
+#include "ir/graph.h"
+#include "passes/pipeline.h"
+
+namespace stoker::passes {
+
+/// Finds softmax(q k' * scale + mask) v, however it is spelled.
+void recognise_attention(ir::Graph& graph, const Options& options);
+/// Finds layer and RMS norms that are spelled in primitives.
+void recognise_norms(ir::Graph& graph, const Options& options);
+/// Folds a constant scale and shift of each column, such as a bias or a batch norm, into the product before it.
+void fold_affine(ir::Graph& graph, const Options& options);
+/// Makes one product of several that read the same input.
+void merge_siblings(ir::Graph& graph, const Options& options);
+/// Rejoins adjacent slices among the parts of a concatenation.
+void rejoin_slices(ir::Graph& graph, const Options& options);
+/// Turns a convolution over few channels into one over many, which tensor cores can be fed with.
+void widen_stems(ir::Graph& graph, const Options& options);
+/// Replaces attention by its body where the target has no kernel for it.
+void expand_attention(ir::Graph& graph, const Options& options);
+/// Decides what products read, and what is stored, in the narrow type.
+void assign_precision(ir::Graph& graph, const Options& options);
+/// Replaces by its body each Call that generated kernels run best.
+void expand_calls(ir::Graph& graph, const Options& options);
+
+/// Finds x * (1 + erf(x / sqrt 2)) / 2, in any order of factors. It runs on fused expressions.
+ir::Expr recognise_gelu(const ir::Expr& expr);
+
+}  // namespace stoker::passes

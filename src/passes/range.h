@@ -1,0 +1,27 @@
+// Interval arithmetic on real expressions, to tell what may not fit in half precision.
+#pragma once
+
+#include <algorithm>
+#include <functional>
+#include <limits>
+
+#include "base/host_tensor.h"
+#include "ir/expr.h"
+
+namespace stoker::passes {
+
+struct Range {
+  double low = -std::numeric_limits<double>::infinity();
+  double high = std::numeric_limits<double>::infinity();
+
+  double magnitude() const { return std::max(-low, high); }
+  Range joined(Range other) const { return {std::min(low, other.low), std::max(high, other.high)}; }
+};
+
+/// Of an f32 tensor; any other's is unknown.
+Range range_of(const HostTensor& tensor);
+
+/// `loaded` gives the range of a value that the expression loads.
+Range range_of(const ir::Expr& expr, const std::function<Range(int)>& loaded);
+
+}  // namespace stoker::passes
