@@ -1,0 +1,147 @@
+// The instructions of kernels that run on every GPU: mma.sync, ldmatrix and cp.async, or what sm_75 has in their place.
+// Where STOKER_EMULATED is defined, the tests supply the functions that hold PTX.
+#pragma once
+
+#include "cuda/kernels/common.cuh"
+
+namespace stoker::kernels {
+
+/// A lane's part of an operand of `mma`: 16 rows, each 32 bytes deep. A word comes from each 8-row, 16-byte quarter.
+struct Fragment {
+  u32 words[4];
+};
+
+/// A lane's part of 16 x 16 sums. The four lanes of a quad hold the same two rows.
+struct Sums {
+  f32 at[2][4];
+
+  static STOKER_DEVICE int row(int half) { return 8 * half + threadIdx.x % 32 / 4; }
+  static STOKER_DEVICE int column(int slot) { return slot / 2 * 8 + threadIdx.x % 4 * 2 + slot % 2; }
+};
+
+/// Whether `copy_async` can move this many bytes.
+template <int kBytes>
+inline constexpr bool kCopiesAsync = __CUDA_ARCH__ >= 800 && kBytes >= 4;
+
+#ifndef STOKER_EMULATED
+
+STOKER_DEVICE u32 shared_address_of(const void* pointer) { return static_cast<u32>(__cvta_generic_to_shared(pointer)); }
+
+/// Starts a copy from global to shared memory. It reads only the first `read_bytes`, and writes zeros after them.
+template <int kBytes>
+STOKER_DEVICE void copy_async(void* to, const void* from, int read_bytes) {
+  if constexpr (kBytes == 16) {
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(shared_address_of(to)), "l"(from),
+                 "r"(read_bytes)
+                 : "memory");
+  } else {
+    asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;" ::"r"(shared_address_of(to)), "l"(from), "n"(kBytes),
+                 "r"(read_bytes)
+                 : "memory");
+  }
+}
+
+/// Makes a group of the thread's copies since the last group.
+STOKER_DEVICE void commit_copies() {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.commit_group;" ::: "memory");
+#endif
+}
+
+/// Waits for all of the thread's groups but the latest `kPending`.
+template <int kPending>
+STOKER_DEVICE void await_copies() {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.wait_group %0;" ::"n"(kPending) : "memory");
+#endif
+}
+
+/// One wide store to global memory, which NVRTC would sometimes split if it were left to it.
+template <int kCount>
+STOKER_DEVICE void store_words(void* to, const Pack<u32, kCount>& words) {
+  static_assert(kCount == 2 || kCount == 4);
+  const u32* at = words.at;
+  if constexpr (kCount == 2) {
+    asm volatile("st.global.v2.b32 [%0], {%1, %2};" ::"l"(to), "r"(at[0]), "r"(at[1]) : "memory");
+  } else {
+    asm volatile("st.global.v4.b32 [%0], {%1, %2, %3, %4};" ::"l"(to), "r"(at[0]), "r"(at[1]), "r"(at[2]), "r"(at[3])
+                 : "memory");
+  }
+}
+
+/// Loads four 8 x 8 matrices of 16-bit elements. Lane i gives the address of row i % 8 of matrix i / 8.
+template <bool kTransposed>
+STOKER_DEVICE Fragment load_matrices(const void* row) {
+  Fragment fragment;
+  u32* words = fragment.words;
+  if constexpr (kTransposed) {
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(words[0]), "=r"(words[1]), "=r"(words[2]), "=r"(words[3])
+                 : "r"(shared_address_of(row))
+                 : "memory");
+  } else {
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(words[0]), "=r"(words[1]), "=r"(words[2]), "=r"(words[3])
+                 : "r"(shared_address_of(row))
+                 : "memory");
+  }
+  return fragment;
+}
+
+/// sums[row, column] += a[row, :] . b[column, :], on f16, bf16, or f32 that `round_to_tf32` has made. The quarters of
+/// `a` go down its rows first, and those of `b` along its depth first.
+template <class T>
+STOKER_DEVICE void mma(Sums& sums, const Fragment& a, const Fragment& b) {
+#define STOKER_SUMS "+f"(sums.at[0][i]), "+f"(sums.at[0][i + 1]), "+f"(sums.at[1][i]), "+f"(sums.at[1][i + 1])
+#define STOKER_MMA(shape, type)                                              \
+  asm("mma.sync.aligned." shape ".row.col.f32." type "." type                \
+      ".f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};" \
+      : STOKER_SUMS                                                          \
+      : "r"(a.words[0]), "r"(a.words[1]), "r"(a.words[2]), "r"(a.words[3]), "r"(b.words[i]), "r"(b.words[i + 1]))
+#pragma unroll
+  for (int i = 0; i < 4; i += 2) {
+#if __CUDA_ARCH__ >= 800
+    if constexpr (scalar::kSame<T, f16>) STOKER_MMA("m16n8k16", "f16");
+    if constexpr (scalar::kSame<T, bf16>) STOKER_MMA("m16n8k16", "bf16");
+    if constexpr (scalar::kSame<T, f32>) STOKER_MMA("m16n8k8", "tf32");
+#else
+    static_assert(scalar::kSame<T, f16>);
+#pragma unroll
+    for (int half = 0; half < 2; ++half) {
+      asm("mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"
+          : STOKER_SUMS
+          : "r"(a.words[2 * half]), "r"(a.words[2 * half + 1]), "r"(b.words[i + half]));
+    }
+#endif
+  }
+#undef STOKER_MMA
+#undef STOKER_SUMS
+}
+
+STOKER_DEVICE u32 round_to_tf32(u32 bits) {
+  asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(bits) : "f"(bit_cast<f32>(bits)));
+  return bits;
+}
+
+/// Two adjacent elements of a 16-bit type.
+template <class T>
+STOKER_DEVICE u32 narrow_pair(f32 first, f32 second) {
+#if __CUDA_ARCH__ >= 800
+  u32 pair;
+  if constexpr (scalar::kSame<T, f16>) asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(second), "f"(first));
+  if constexpr (scalar::kSame<T, bf16>) asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(second), "f"(first));
+  return pair;
+#else
+  return convert<T>(first).bits | u32{convert<T>(second).bits} << 16;
+#endif
+}
+
+/// 2 to the power x in one instruction, good to 2 units in the last place. Subnormal results are zero.
+STOKER_DEVICE f32 quick_exp2(f32 x) {
+  asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+}
+
+#endif
+
+}  // namespace stoker::kernels
