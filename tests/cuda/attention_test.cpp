@@ -1,0 +1,152 @@
+#include <cfloat>
+#include <cmath>
+
+#include "cuda/harness.h"
+
+namespace stoker::test {
+namespace {
+
+struct Sizes {
+  ir::Expr batch = 1, heads = 1, queries = 1, keys = 1;
+  int depth = 32, value_depth = depth;
+};
+
+/// A slot [batch, row, head, column] with `spare` more elements before each row, seen as [batch, head, row, column].
+ir::View add_heads(ir::Group& group, DType dtype, const Sizes& sizes, const ir::Expr& rows, int columns, int spare) {
+  const ir::Expr row = sizes.heads * columns + spare;
+  return {add_slot(group, dtype, sizes.batch * rows * row),
+          spare,
+          {sizes.batch, sizes.heads, rows, columns},
+          {rows * row, columns, row, 1}};
+}
+
+ir::Group attention_group(const Sizes& sizes, DType dtype = DType::f16) {
+  ir::Group group;
+  group.call = ir::FusedAttention{{.scale = 1 / std::sqrt(sizes.depth)},
+                                  add_heads(group, dtype, sizes, sizes.queries, sizes.depth, 0),
+                                  add_heads(group, dtype, sizes, sizes.keys, sizes.depth, 8),
+                                  add_heads(group, dtype, sizes, sizes.keys, sizes.value_depth, 16),
+                                  add_heads(group, dtype, sizes, sizes.queries, sizes.value_depth, 8)};
+  return group;
+}
+
+ir::FusedAttention& call_of(ir::Group& group) { return std::get<ir::FusedAttention>(group.call); }
+
+/// Adds a row-major mask that is broadcast along its axes of extent 1, and returns its slot.
+int add_mask(ir::Group& group, DType dtype, const ir::Shape& shape) {
+  ir::FusedAttention& call = call_of(group);
+  ir::View mask = add_tensor(group, dtype, shape);
+  mask.shape = {call.q.shape[0], call.q.shape[1], call.q.shape[2], call.k.shape[2]};
+  for (size_t axis = 0; axis < shape.size(); ++axis)
+    if (shape[axis].is(1)) mask.strides[axis] = 0;
+  call.mask = mask;
+  return mask.slot;
+}
+
+class Attention : public KernelTest {
+ protected:
+  Attention() {
+    family = "attention";
+    request.effort = 2;
+  }
+};
+
+TEST_P(Attention, OneQueryAndOneKey) { check(attention_group({.depth = 8})); }
+
+TEST_P(Attention, RaggedLengths) {
+  request.effort = 4;
+  check(attention_group({.batch = 2, .heads = 3, .queries = 37, .keys = 197, .depth = 64}));
+}
+
+TEST_P(Attention, HeadSizes) {
+  request.effort = 0;
+  for (const auto& [depth, value_depth] : {std::pair{8, 24}, {40, 40}, {80, 16}, {128, 128}, {192, 256}})
+    check(attention_group({.heads = 2, .queries = 19, .keys = 150, .depth = depth, .value_depth = value_depth}));
+}
+
+TEST_P(Attention, BrainFloats) {
+  if (!target().has_bf16()) GTEST_SKIP() << "the GPU has no BF16";
+  check(attention_group({.heads = 2, .queries = 20, .keys = 70}, DType::bf16));
+}
+
+TEST_P(Attention, OperandsInOneSlot) {
+  ir::Group group;
+  const int slot = add_slot(group, DType::f16, 2 * 48 * 3 * 64);
+  const auto third = [&](int which) { return ir::View{slot, 64 * which, {2, 2, 48, 32}, {48 * 192, 32, 192, 1}}; };
+  group.call =
+      ir::FusedAttention{{.scale = 0.2}, third(0), third(1), third(2), add_tensor(group, DType::f16, {2, 2, 48, 32})};
+  check(group);
+}
+
+TEST_P(Attention, AnyScale) {
+  request.effort = 0;
+  for (const double scale : {-0.3, 0.0, 2.0}) {
+    ir::Group group = attention_group({.queries = 9, .keys = 21});
+    call_of(group).options.scale = scale;
+    check(group);
+  }
+}
+
+TEST_P(Attention, ScoresThatKeepGrowing) {
+  ir::Group group = attention_group({.queries = 20, .keys = 3000, .depth = 8});
+  Trial trial(group);
+  trial.fill(call_of(group).q.slot, [](int64_t i) { return 0.125 * static_cast<double>(i / 8 - 4); });
+  trial.fill(call_of(group).k.slot, [](int64_t i) { return static_cast<double>(i / 16) / 100; });
+  check(group, trial);
+}
+
+TEST_P(Attention, MasksOfAnyTypeAndStrides) {
+  request.effort = 0;
+  const std::pair<DType, ir::Shape> masks[] = {{DType::f32, {2, 1, 1, 50}},
+                                               {DType::f16, {1, 3, 21, 50}},
+                                               {DType::f64, {2, 1, 21, 50}},
+                                               {DType::bf16, {2, 3, 21, 1}}};
+  for (const auto& [dtype, shape] : masks) {
+    ir::Group group = attention_group({.batch = 2, .heads = 3, .queries = 21, .keys = 50});
+    add_mask(group, dtype, shape);
+    check(group);
+  }
+}
+
+TEST_P(Attention, RowsThatAreMaskedOut) {
+  constexpr int kKeys = 1101;
+  constexpr double kHiding[] = {-INFINITY, -FLT_MAX, -1e30, -1e4};
+  for (const bool zero_masked_rows : {false, true}) {
+    ir::Group group = attention_group({.queries = 16, .keys = kKeys, .depth = 16});
+    call_of(group).options.zero_masked_rows = zero_masked_rows;
+    const int mask = add_mask(group, DType::f32, {1, 1, 16, kKeys});
+    Trial trial(group);
+    trial.fill(mask, [&](int64_t i) {
+      const int64_t row = i / kKeys, key = i % kKeys;
+      const bool hidden[] = {true, key > 0, key < kKeys - 2, key % 3 != 0};
+      return hidden[row / 4] ? kHiding[row % 4] : 0;
+    });
+    check(group, trial);
+  }
+}
+
+TEST_P(Attention, NanReachesItsRowAlone) {
+  ir::Group group = attention_group({.queries = 5, .keys = 900, .depth = 8});
+  const int mask = add_mask(group, DType::f32, {1, 1, 5, 900});
+  Trial trial(group);
+  trial.fill(mask, [](int64_t i) { return i == 900 + 700 ? NAN : i == 3 * 900 + 2 ? INFINITY : 0; });
+  check(group, trial);
+}
+
+TEST_P(Attention, SizesFarFromTheTypical) {
+  const ir::Expr batch = ir::symbol(0, {1, 64}), queries = ir::symbol(1, {1, 4096}), keys = ir::symbol(2, {1, 4096});
+  for (const bool masked : {false, true}) {
+    ir::Group group = attention_group({batch, 2, queries, keys, masked ? 64 : 32});
+    if (masked) add_mask(group, DType::f32, {batch, 1, 1, keys});
+    const Trial trials[] = {Trial(group, {1, 1, 1}), Trial(group, {2, 17, 64}), Trial(group, {1, 270, 400})};
+    const std::vector<int64_t> typical{64, 2048, 1024};
+    request.typical_symbols = typical;
+    for (const auto& tactic : device().tactics(group, request))
+      for (const Trial& trial : trials) EXPECT_TRUE(trial.check(device(), *tactic));
+  }
+}
+
+STOKER_RUN_ON(Attention, all_machines());
+
+}  // namespace
+}  // namespace stoker::test
