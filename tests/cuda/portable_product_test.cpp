@@ -1,0 +1,141 @@
+#include "cuda/harness.h"
+
+namespace stoker::test {
+namespace {
+
+ir::Product& product_of(ir::Group& group) { return std::get<ir::Product>(group.call); }
+
+ir::Group stored(ir::Group group) {
+  add_output(group, group.slots[0].dtype, ir::accumulator());
+  return group;
+}
+
+/// Gives the view dense strides in this order of its axes, outermost first.
+void reorder(ir::View& view, const std::vector<int>& order) {
+  ir::Expr stride = 1;
+  for (auto axis = order.rbegin(); axis != order.rend(); ++axis) {
+    view.strides[*axis] = stride;
+    stride = stride * view.shape[*axis];
+  }
+}
+
+class PortableProduct : public KernelTest {
+ protected:
+  PortableProduct() {
+    family = "portable";
+    request.effort = 0;
+  }
+};
+
+TEST_P(PortableProduct, EveryTiling) {
+  request.effort = 5;
+  check(stored(matmul_group(DType::f16, 2, 137, 136, 328)));
+  check(stored(matmul_group(DType::f32, 1, 130, 132, 148)));
+}
+
+TEST_P(PortableProduct, BrainFloats) {
+  if (!target().has_bf16()) GTEST_SKIP() << "the GPU has no BF16";
+  check(stored(matmul_group(DType::bf16, 1, 50, 40, 72)));
+}
+
+TEST_P(PortableProduct, SizesOfEveryAlignment) {
+  for (const DType dtype : {DType::f16, DType::f32})
+    for (const int size : {1, 19, 34, 44}) check(stored(matmul_group(dtype, 3, size, size, size)));
+}
+
+TEST_P(PortableProduct, TransposedOperands) {
+  for (const auto& [dtype, tf32] : {std::pair{DType::f16, false}, {DType::f32, false}, {DType::f32, true}}) {
+    for (const int size : {40, 37}) {
+      for (const bool a_transposed : {false, true}) {
+        ir::Group group = matmul_group(dtype, 2, size + 16, size, 75);
+        product_of(group).tf32 = tf32;
+        reorder(a_transposed ? product_of(group).a : product_of(group).b, {0, 2, 1});
+        check(stored(group));
+      }
+    }
+  }
+}
+
+TEST_P(PortableProduct, RaggedSizesInsideAlignedLines) {
+  const ir::WindowAxis same{3, 1, 1, 1, 1};
+  for (const DType dtype : {DType::f16, DType::f32}) {
+    for (ir::Group group : {matmul_group(dtype, 2, 20, 24, 40), conv_group(dtype, {1, 5, 6, 40}, 24, {same, same})}) {
+      ir::Product& product = product_of(group);
+      product.a.shape.back() = product.b.shape.back() = 35;
+      product.b.shape[1] = group.domain[2] = 21;
+      check(stored(group));
+      product.b.strides[1] = 1;
+      product.b.strides.back() = 24;
+      group.slots[product.b.slot].count = 16 * 24 * 40;
+      check(stored(group));
+    }
+  }
+}
+
+TEST_P(PortableProduct, OffsetAndBroadcastViews) {
+  ir::Group group = matmul_group(DType::f16, 3, 20, 24, 64);
+  ir::Product& product = product_of(group);
+  product.a.offset = 2;
+  product.a.shape[2] = product.b.shape[2] = 32;
+  product.b.strides = {0, 64, 2};
+  group.slots[product.b.slot].constant = false;
+  check(stored(group));
+}
+
+TEST_P(PortableProduct, BiasResidualAndTwoOutputs) {
+  for (const int columns : {48, 22}) {
+    ir::Group group = matmul_group(DType::f16, 2, 70, columns, 32);
+    const ir::View bias = add_tensor(group, DType::f32, {columns}, /*constant=*/true);
+    const ir::Expr sum = ir::accumulator() + group.at(bias, ir::Index{ir::index(2, columns)});
+    add_output(group, DType::f16, ir::maximum(sum + add_input(group, DType::f16), 0));
+    add_output(group, DType::f32, sum);
+    check(group);
+  }
+}
+
+TEST_P(PortableProduct, ConvolutionsOfEveryRank) {
+  const ir::WindowAxis same{3, 1, 1, 1, 1}, strided{3, 2, 1, 0, 1}, dilated{2, 1, 3, 2, 0};
+  for (const DType dtype : {DType::f16, DType::f32}) {
+    check(stored(conv_group(dtype, {2, 29, 3}, 16, {dilated})));
+    check(stored(conv_group(dtype, {2, 9, 11, 24}, 40, {same, strided})));
+    check(stored(conv_group(dtype, {1, 5, 6, 7, 8}, 9, {strided, dilated, same})));
+    check(stored(conv_group(dtype, {2, 3, 4, 3, 5, 2}, 4, {same, dilated, strided, same})));
+  }
+}
+
+TEST_P(PortableProduct, GroupedConvolutions) {
+  const ir::WindowAxis same{3, 1, 1, 1, 1};
+  for (const int groups : {2, 4, 16}) check(stored(conv_group(DType::f16, {2, 7, 6, 16}, 32, {same, same}, groups)));
+}
+
+TEST_P(PortableProduct, ConvolutionOfOtherLayouts) {
+  const ir::WindowAxis axis{3, 2, 1, 1, 1};
+  for (const std::vector<int>& order : {std::vector{0, 1, 4, 2, 3}, {0, 2, 3, 4, 1}, {0, 3, 2, 1, 4}}) {
+    ir::Group group = conv_group(DType::f16, {2, 9, 8, 8}, 24, {axis, axis});
+    reorder(product_of(group).a, {0, 3, 1, 2});
+    reorder(product_of(group).b, order);
+    check(stored(group));
+  }
+}
+
+TEST_P(PortableProduct, PixelsThatOverlap) {
+  // Each pixel of the view is eight of the image's, of four channels.
+  ir::Group group = conv_group(DType::f16, {2, 13, 9, 32}, 16, {{7, 2, 1, 3, 3}, {1, 2}});
+  product_of(group).a.strides = {13 * 16 * 4, 16 * 4, 4, 1};
+  group.slots[0].count = 2 * 13 * 16 * 4;
+  check(stored(group));
+}
+
+TEST_P(PortableProduct, SymbolicSizes) {
+  const ir::Expr first = ir::symbol(0, {0, 200}), second = ir::symbol(1, {1, 200});
+  const ir::WindowAxis strided{3, 2, 1, 1, 1};
+  for (const std::vector<int64_t>& symbols : {std::vector<int64_t>{0, 3}, {1, 1}, {7, 21}}) {
+    check(stored(matmul_group(DType::f16, 2, second, second, first)), symbols);
+    check(stored(conv_group(DType::f16, {first, second, second, 8}, 16, {strided, strided})), symbols);
+  }
+}
+
+STOKER_RUN_ON(PortableProduct, all_machines());
+
+}  // namespace
+}  // namespace stoker::test
