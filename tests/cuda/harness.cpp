@@ -32,14 +32,6 @@ std::vector<Machine> all_machines() {
   return machines;
 }
 
-bool has_nvrtc() {
-  try {
-    return cuda::nvrtc_version() != 0;
-  } catch (const Error&) {
-    return false;
-  }
-}
-
 void KernelTest::SetUp() {
   if (!GetParam().emulated && !cuda::machine_has_gpu()) GTEST_SKIP() << "there is no GPU";
   // Tests share a device, and with it the kernels and libraries that it has loaded. Libraries do not survive being

@@ -11,6 +11,7 @@
 
 #include "plan/device.h"
 #include "support/groups.h"
+#include "support/nvrtc.h"
 #include "support/trial.h"
 
 namespace stoker::test {
@@ -27,9 +28,6 @@ struct Machine {
 std::vector<Machine> emulated_machines();
 std::vector<Machine> gpu_machines();
 std::vector<Machine> all_machines();
-
-/// Whether kernels can be compiled for a GPU here.
-bool has_nvrtc();
 
 /// Skipped on a GPU that is not there.
 class KernelTest : public testing::TestWithParam<Machine> {
