@@ -22,7 +22,7 @@ struct Run {
 /// A run that may come again. Recording costs as much as many runs, so it waits until the run has come twice.
 struct RecentRun {
   Run run;
-  int times_issued = 0;
+  bool issued = false;
   std::unique_ptr<plan::Recording> recording;
 };
 
@@ -121,7 +121,7 @@ void Context::enqueue(plan::Stream stream) {
   RecentRun& current = state_->current();
   const auto issue = [&](plan::Stream to) { current.run.plan->run(state_->bindings(current.run), to); };
   if (!state_->replay || device.is_capturing(stream)) return issue(stream);
-  if (current.times_issued < 2 && ++current.times_issued == 2) current.recording = device.record(issue);
+  if (std::exchange(current.issued, true) && !current.recording) current.recording = device.record(issue);
   if (current.recording)
     current.recording->replay(stream);
   else
