@@ -1,0 +1,120 @@
+// Runs the generated Epilogue on a thread's sums. What it loads is asked for before the main loop, as far as the
+// registers allow.
+#pragma once
+
+#include "cuda/kernels/hopper_product/sums.cuh"
+
+namespace stoker::kernels {
+
+/// The value that another lane of the warp holds.
+template <class T>
+STOKER_DEVICE T from_lane(const T& value, int lane) {
+  u32 words[(sizeof(T) + 3) / 4] = {};
+  memcpy(words, &value, sizeof(T));
+#pragma unroll
+  for (u32& word : words) word = __shfl_sync(~0U, word, lane);
+  T theirs;
+  memcpy(&theirs, words, sizeof(T));
+  return theirs;
+}
+
+class TileStores {
+ public:
+  /// Reads constants alone, so it may come before the wait.
+  STOKER_DEVICE TileStores(const Arguments& arguments, const Share& share, const Tile& tile, const Seat& seat)
+      : arguments_(arguments), geometry_(share.geometry), tile_(tile), quad_lane_(seat.lane % 4) {
+#pragma unroll
+    for (int band = 0; band < kBands; ++band) {
+      rows_[band] = result_row(tile.row + seat.first_row(band) + seat.lane / 4);
+      if (kTiling.split > 1 && owner_of(seat.first_row(band)) != share.rank) rows_[band].stored = false;
+    }
+#pragma unroll
+    for (int i = 0; i < kHeldConstants; ++i) {
+      const int vector = 32 * i + seat.lane;
+      if (vector < kTiling.columns / kWidth && has_vector(vector))
+        constants_[i] = Epilogue::load_constants(arguments, tile.batch, column_of(vector));
+    }
+  }
+
+  STOKER_DEVICE void load_ahead() {
+#pragma unroll
+    for (int chunk = 0; chunk < kChunksAhead; ++chunk) load_operands(chunk);
+  }
+
+  STOKER_DEVICE void store(Sums& sums) {
+#pragma unroll
+    for (int chunk = 0; chunk < kChunks; ++chunk) {
+#pragma unroll
+      for (int i = 0; i < kVectors; ++i) store_vector(sums, chunk, i);
+      // A finished chunk frees the registers of its sums and of its operands: room for two more.
+      load_operands(kChunksAhead + 2 * chunk);
+      load_operands(kChunksAhead + 2 * chunk + 1);
+    }
+  }
+
+ private:
+  static constexpr int kWidth = Epilogue::kWidth;
+  static constexpr int kVectors = kSpan / kWidth;  ///< Of one thread, in a band of a chunk.
+  /// A tile's constants are spread over the lanes of each warp, where they take few registers.
+  static constexpr int kHeldConstants = (kTiling.columns / kWidth + 31) / 32;
+  static constexpr int kSpareRegisters = kTiling.consumer_registers() - kTiling.sum_registers() - 40;
+  static constexpr int kChunkRegisters = kBands * kVectors * ((sizeof(Epilogue::Operands) + 3) / 4);
+  static constexpr int kChunksAhead = kSpareRegisters < kChunkRegisters ? 1 : kSpareRegisters / kChunkRegisters;
+
+  struct Row {
+    int index;
+    bool stored;
+  };
+
+  STOKER_DEVICE Row result_row(int row) const {
+    const bool inside = geometry_.rows % (kTiling.rows * kTiling.sharers) == 0 || row < geometry_.rows;
+    if constexpr (kTiling.taps == 1) return {row, inside};
+    const Axis& axis = geometry_.axes[0];
+    const int line = static_cast<u32>(row) / axis.positions, x = row - line * axis.positions;
+    return {line * axis.outputs + x, inside && x < axis.outputs};
+  }
+
+  // Vectors are numbered across the tile.
+  STOKER_DEVICE int vector_of(int chunk, int i) const { return (4 * chunk + quad_lane_) * kVectors + i; }
+  STOKER_DEVICE int column_of(int vector) const { return tile_.column + vector * kWidth; }
+  STOKER_DEVICE bool has_vector(int vector) const {
+    return geometry_.columns % kTiling.columns == 0 || column_of(vector) < geometry_.columns;
+  }
+
+  STOKER_DEVICE void load_operands(int chunk) {
+    if (!Epilogue::kHasOperands || chunk >= kChunks) return;
+#pragma unroll
+    for (int i = 0; i < kVectors; ++i) {
+      const int vector = vector_of(chunk, i);
+#pragma unroll
+      for (int band = 0; band < kBands; ++band)
+        if (rows_[band].stored && has_vector(vector))
+          operands_[chunk][i][band] =
+              Epilogue::load_operands(arguments_, tile_.batch, rows_[band].index, column_of(vector));
+    }
+  }
+
+  STOKER_DEVICE void store_vector(Sums& sums, int chunk, int i) const {
+    const int vector = vector_of(chunk, i);
+    const Epilogue::Constants constants = from_lane(constants_[4 * chunk * kVectors / 32], vector % 32);
+#pragma unroll
+    for (int band = 0; band < kBands; ++band) {
+      f32 values[kWidth];
+#pragma unroll
+      for (int j = 0; j < kWidth; ++j) values[j] = sums.at(band, chunk, i * kWidth + j);
+      if (rows_[band].stored && has_vector(vector))
+        Epilogue::store(arguments_, tile_.batch, rows_[band].index, column_of(vector), constants,
+                        operands_[chunk][i][band], values);
+    }
+  }
+
+  const Arguments& arguments_;
+  const Geometry& geometry_;
+  Tile tile_;
+  int quad_lane_;
+  Row rows_[kBands];
+  Epilogue::Constants constants_[kHeldConstants];
+  Epilogue::Operands operands_[kChunks][kVectors][kBands];
+};
+
+}  // namespace stoker::kernels

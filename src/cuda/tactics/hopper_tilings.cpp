@@ -1,0 +1,149 @@
+#include "cuda/tactics/hopper_tilings.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "cuda/tactics/hopper_cost.h"
+
+namespace stoker::cuda {
+namespace {
+
+using kernels::Tiling;
+
+constexpr int kMostStages = 16;
+constexpr int kLeastSpareRegisters = 32;
+/// The driver keeps this much shared memory for each block.
+constexpr int kReservedBytes = 1024;
+
+constexpr Tiling kCrews[] = {
+    {.rows = 64, .warpgroups = 1},
+    {.rows = 128, .warpgroups = 2},
+    {.rows = 128, .warpgroups = 2, .persistent = true},
+    {.rows = 256, .warpgroups = 2, .persistent = true},
+    {.rows = 192, .warpgroups = 3, .persistent = true},
+    {.rows = 64, .teams = 2, .persistent = true},
+    {.rows = 128, .teams = 2, .persistent = true},
+    {.rows = 256, .teams = 2, .persistent = true},
+    {.rows = 64, .teams = 3, .persistent = true},
+    {.rows = 128, .teams = 3, .persistent = true},
+    {.rows = 64, .teams = 4, .persistent = true},
+    {.rows = 128, .teams = 4, .persistent = true},
+    {.rows = 128, .warpgroups = 2, .teams = 2, .persistent = true},
+    {.rows = 256, .warpgroups = 2, .teams = 2, .persistent = true},
+};
+
+/// Grows a list of tilings, one choice at a time.
+class Options {
+ public:
+  explicit Options(std::vector<Tiling> tilings) : tilings_(std::move(tilings)) {}
+
+  /// Replaces each tiling by those that `apply(tiling, value)` makes of it and accepts.
+  template <class Apply>
+  void vary(std::initializer_list<int> values, const Apply& apply) {
+    std::vector<Tiling> varied;
+    for (const Tiling& tiling : tilings_)
+      for (const int value : values)
+        if (Tiling copy = tiling; apply(copy, value)) varied.push_back(copy);
+    tilings_ = std::move(varied);
+  }
+
+  std::vector<Tiling> take() { return std::move(tilings_); }
+
+ private:
+  std::vector<Tiling> tilings_;
+};
+
+std::vector<Tiling> possible_tilings(const Workload& work, const ir::Target& target) {
+  const int64_t depth_bytes = work.depth * work.element_bytes;
+  Options options({std::begin(kCrews), std::end(kCrews)});
+
+  options.vary({8, 16, 32, 64, 96, 128, 160, 192, 224, 256}, [&](Tiling& tiling, int columns) {
+    tiling.columns = columns;
+    tiling.width = std::min(work.width, columns / 4);
+    const int narrower = std::max(columns / 2, columns - 32);
+    const bool needed = columns == 8 || (work.columns - 1) / narrower > (work.columns - 1) / columns;
+    return needed && tiling.sum_registers() + kLeastSpareRegisters <= tiling.consumer_registers();
+  });
+  options.vary({128, 64, 32}, [&](Tiling& tiling, int bytes) {
+    tiling.depth_bytes = bytes;
+    if (work.whole_steps) return depth_bytes % bytes == 0;
+    const bool half_empty = bytes > 32 && depth_bytes <= bytes / 2;
+    const bool saves_work = (depth_bytes - 1) % (2 * bytes) < bytes;
+    return !half_empty && (bytes == 128 || saves_work);
+  });
+  options.vary({false, true}, [&](Tiling& tiling, bool sliding) {
+    tiling.taps = sliding ? work.sliding_taps : 1;
+    tiling.loaded_rows = sliding ? tiling.rows + work.halo : std::min<int64_t>(tiling.rows, work.most_rows);
+    return !sliding || work.sliding_taps > 1;
+  });
+  options.vary({1, 2, 3, 4, 6, 8}, [&](Tiling& tiling, int split) {
+    tiling.split = split;
+    const Division division(work, tiling);
+    return split == 1 || (!tiling.persistent && work.fixed_depth && tiling.columns >= 16 && split <= division.steps &&
+                          division.tiles * split <= 2 * target.multiprocessors);
+  });
+  options.vary({1, 2}, [&](Tiling& tiling, int sharers) {
+    tiling.sharers = sharers;
+    return sharers == 1 || (tiling.persistent && tiling.width >= 4 && tiling.columns >= 64 && work.rows > tiling.rows);
+  });
+  options.vary({false, true}, [&](Tiling& tiling, bool resident) {
+    const Division division(work, tiling);
+    tiling.resident_steps = resident ? std::min<int64_t>(division.steps, target.shared_bytes / 256) : 0;
+    return !resident || (tiling.persistent && tiling.sharers == 1 && work.fixed_weights &&
+                         division.across <= target.multiprocessors && division.tiles > target.multiprocessors);
+  });
+  options.vary({2, 1}, [&](Tiling& tiling, int neighbours) {
+    const int bytes = (target.shared_bytes + kReservedBytes) / neighbours - kReservedBytes;
+    const int64_t steps = (Division(work, tiling).steps + tiling.split - 1) / tiling.split;
+    const bool fits_whole = !tiling.persistent && work.fixed_depth && steps <= kMostStages;
+    tiling.stages = fits_whole ? steps : kMostStages;
+    if (neighbours == 1 && !tiling.persistent && 2 * tiling.shared_bytes() + kReservedBytes <= target.shared_bytes)
+      return false;
+    while (tiling.stages > 0 && tiling.shared_bytes() > bytes) --tiling.stages;
+    return (tiling.stages >= 3 || (fits_whole && tiling.stages == steps)) && (neighbours == 1 || !tiling.persistent);
+  });
+  return options.take();
+}
+
+/// The features in which two tilings agree, from 0 to 1.
+double likeness(const Tiling& a, const Tiling& b) {
+  if (a.persistent != b.persistent) return 0;
+  const int same = 2 * (a.columns == b.columns) + (a.rows == b.rows) + (a.teams == b.teams) +
+                   (a.cluster() == b.cluster()) + (a.taps == b.taps);
+  return same / 6.0;
+}
+
+}  // namespace
+
+std::vector<Tiling> choose_tilings(const Workload& work, const ir::Target& target, size_t count) {
+  struct Candidate {
+    Tiling tiling;
+    double cycles;
+    double likeness = 0;  ///< To the closest of those chosen.
+
+    double score() const { return cycles * (1 + 0.2 * likeness * likeness); }
+  };
+  std::vector<Candidate> candidates;
+  for (const Tiling& tiling : possible_tilings(work, target))
+    candidates.push_back({tiling, estimate_cycles(work, tiling, target)});
+
+  std::vector<Tiling> chosen;
+  while (chosen.size() < count && !candidates.empty()) {
+    const auto best = std::ranges::min_element(candidates, {}, &Candidate::score);
+    chosen.push_back(best->tiling);
+    candidates.erase(best);
+    for (Candidate& other : candidates)
+      other.likeness = std::max(other.likeness, likeness(other.tiling, chosen.back()));
+  }
+  return chosen;
+}
+
+std::string to_string(const Tiling& tiling) {
+  return fmt::format("{}x{}x{}b_{}x{}_s{}{}{}{}{}{}", tiling.rows, tiling.columns, tiling.depth_bytes,
+                     tiling.warpgroups, tiling.teams, tiling.stages, tiling.persistent ? "_persistent" : "",
+                     tiling.split > 1 ? fmt::format("_split{}", tiling.split) : "", tiling.sharers > 1 ? "_pair" : "",
+                     tiling.taps > 1 ? "_sliding" : "", tiling.resident_steps != 0 ? "_resident" : "");
+}
+
+}  // namespace stoker::cuda
