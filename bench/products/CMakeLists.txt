@@ -1,0 +1,2 @@
+add_executable(bench_products EXCLUDE_FROM_ALL layer.cpp main.cpp)
+target_link_libraries(bench_products PRIVATE stoker_cuda stoker_test_support)

@@ -1,0 +1,50 @@
+#include "layer.h"
+
+#include <sstream>
+
+#include "base/error.h"
+#include "support/groups.h"
+
+namespace stoker::bench {
+namespace {
+
+ir::Expr apply_word(ir::Group& group, DType dtype, const std::string& word, const ir::Expr& value) {
+  if (word == "residual") return value + test::add_input(group, dtype);
+  if (word == "relu") return ir::maximum(value, ir::real(0));
+  if (word == "silu") return value * ir::apply(ir::Op::sigmoid, {value});
+  if (word == "gelu") return ir::apply(ir::Op::gelu, {value});
+  fail("expected residual, relu, silu or gelu, and found '{}'", word);
+}
+
+}  // namespace
+
+Layer::Layer(const std::string& line) : text(line) {
+  std::istringstream words(line);
+  std::string type;
+  int64_t images = 0, side = 0, channels = 0, filters = 0, size = 0, stride = 0;
+  words >> type >> images >> side >> channels >> filters >> size >> stride;
+  const std::optional<DType> dtype = dtype_from_name(type);
+  STOKER_CHECK(words && dtype && stride > 0, "expected a type and six sizes, and found '{}'", line);
+
+  const ir::WindowAxis axis{.size = size, .stride = stride, .before = size / 2, .after = size / 2};
+  group = size == 1 && stride == 1 ? test::matmul_group(*dtype, 1, images * side * side, filters, channels)
+                                   : test::conv_group(*dtype, {images, side, side, channels}, filters, {axis, axis});
+  std::get<ir::Product>(group.call).tf32 = *dtype == DType::f32;
+
+  const ir::View bias = test::add_tensor(group, DType::f32, {filters}, /*constant=*/true);
+  ir::Expr value = ir::accumulator() + group.at(bias, ir::Index{ir::index(2, filters)});
+  for (std::string word; words >> word;) value = apply_word(group, *dtype, word, value);
+  test::add_output(group, *dtype, value);
+}
+
+int64_t Layer::depth() const { return *ir::product(std::span(group.as<ir::Product>()->b.shape).subspan(2)).integer(); }
+
+double Layer::flops() const { return 2.0 * *ir::product(group.domain).integer() * depth(); }
+
+double Layer::bytes() const {
+  double total = 0;
+  for (const ir::Slot& slot : group.slots) total += *slot.count.integer() * size_of(slot.dtype);
+  return total;
+}
+
+}  // namespace stoker::bench
