@@ -9,6 +9,7 @@
 #include <mutex>
 
 #include "base/error.h"
+#include "base/os.h"
 #include "cpu/tactics.h"
 
 namespace stoker::cpu {
@@ -53,11 +54,7 @@ class CpuDevice : public plan::Device {
     return tactics;
   }
 
-  plan::Memory allocate(size_t bytes) override {
-    void* memory = ::operator new(bytes, kAlignment, std::nothrow);
-    STOKER_CHECK(memory, "cannot allocate {} bytes of host memory", bytes);
-    return {memory, [](void* address) { ::operator delete(address, kAlignment); }};
-  }
+  plan::Memory allocate(size_t bytes) override { return os::allocate_pages(std::max<size_t>(bytes, 1)); }
   void upload(void* to, const void* from, size_t bytes) override {
     if (bytes != 0) std::memcpy(to, from, bytes);
   }
@@ -82,8 +79,6 @@ class CpuDevice : public plan::Device {
   }
 
  private:
-  static constexpr std::align_val_t kAlignment{plan::kMemoryAlignment};
-
   bool has_onednn() const {
     std::call_once(onednn_tried_, [&] {
       try {

@@ -10,10 +10,9 @@ namespace {
 constexpr int64_t kUnknown = -1;
 
 std::optional<int64_t> value_if_known(const ir::Expr& size, std::span<const int64_t> symbols) {
-  bool known = true;
-  if (std::ranges::count(symbols, kUnknown) != 0)
-    ir::visit(size, [&](const ir::Expr& node) { known &= node.op() != ir::Op::symbol || symbols[node.id()] >= 0; });
-  return known ? std::optional(ir::evaluate(size, symbols)) : std::nullopt;
+  for (const ir::Expr& symbol : ir::find_all(size, ir::Op::symbol))
+    if (symbols[symbol.id()] == kUnknown) return std::nullopt;
+  return ir::evaluate(size, symbols);
 }
 
 }  // namespace

@@ -26,13 +26,13 @@ std::string product_sizes(const ir::Group& group, const ir::Product& product, st
 
 std::string plain_sizes(const ir::Group& group, std::span<const int64_t> symbols) {
   std::set<int64_t> reduced;
-  for (const ir::Store& store : group.stores)
-    ir::visit(store.value, [&](const ir::Expr& node) {
-      if (node.op() != ir::Op::reduce) return;
-      const ir::Expr extent = node.extent();
+  for (const ir::Store& store : group.stores) {
+    for (const ir::Expr& reduction : ir::find_all(store.value, ir::Op::reduce)) {
+      const ir::Expr extent = reduction.extent();
       const bool varies = extent.indices() != 0 || extent.has(ir::Op::counter) || extent.has(ir::Op::load);
       reduced.insert(varies ? extent.bounds().high : ir::evaluate(extent, symbols));
-    });
+    }
+  }
   std::string text = to_string(evaluate_all(group.domain, symbols));
   if (!group.stores.empty()) text = fmt::format("{} {}", info(group.slots[group.stores[0].slot].dtype).name, text);
   return reduced.empty() ? text : fmt::format("{} reduce={}", text, fmt::join(reduced, ","));

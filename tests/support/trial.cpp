@@ -57,9 +57,8 @@ double tolerance_of(DType dtype) {
 double default_tolerance(const ir::Group& group, DType stored) {
   double tolerance = tolerance_of(stored);
   for (const ir::Store& store : group.stores)
-    ir::visit(store.value, [&](const ir::Expr& node) {
-      if (node.op() == ir::Op::cast) tolerance = std::max(tolerance, tolerance_of(node.element()));
-    });
+    for (const ir::Expr& cast : ir::find_all(store.value, ir::Op::cast))
+      tolerance = std::max(tolerance, tolerance_of(cast.element()));
   if (const auto* product = group.as<ir::Product>(); product && product->tf32)
     tolerance = std::max(tolerance, 2 * tolerance_of(DType::f16));
   return group.as<ir::FusedAttention>() ? 2 * tolerance : tolerance;  // its probabilities are rounded too

@@ -16,20 +16,19 @@ using ir::Op;
 
 /// Below this many lanes, dispatch costs more than the work.
 constexpr int kFewLanes = 16;
+/// A reduce this short is spelled out, so that the index arithmetic of a window's taps leaves the innermost loop.
+constexpr int kMostUnrolled = 25;
 
 int64_t most(const Expr& extent) { return extent.bounds().high; }
 
 bool uses(const Expr& value, const Expr& variable) { return !variable.empty() && value.uses(variable); }
 
 /// How many loads would jump about in memory if `variable` ran along the lanes.
-int scattered_loads(const Expr& root, const Expr& variable) {
-  int count = 0;
-  ir::visit(root, [&](const Expr& node) {
-    if (node.op() != Op::load || !uses(node, variable)) return;
-    const auto affine = ir::affine_in(node.arg(0), variable);
-    count += !affine || !affine->stride.is(1);
+int64_t scattered_loads(const Expr& root, const Expr& variable) {
+  return std::ranges::count_if(ir::find_all(root, Op::load), [&](const Expr& load) {
+    const auto affine = ir::affine_in(load.arg(0), variable);
+    return !affine || !(affine->stride.is(0) || affine->stride.is(1));
   });
-  return count;
 }
 
 /// Whether a reduce that differs from lane to lane should take the lanes in turn, each in strips over the counter.
@@ -46,8 +45,9 @@ std::vector<int> loop_order(const ir::Group& group) {
   std::vector<int> order;
   for (int axis = 0; axis < group.domain.size(); ++axis)
     if (!group.domain[axis].is(1)) order.push_back(axis);
-  if (std::ranges::any_of(group.stores, [](const ir::Store& store) { return store.value.has(Op::reduce); }))
-    return order;
+  for (const ir::Store& store : group.stores)
+    for (const Expr& reduction : ir::find_all(store.value, Op::reduce))
+      if (order.empty() || (reduction.indices() >> order.back() & 1) == 0) return order;
   const auto wide =
       std::find_if(order.rbegin(), order.rend(), [&](int axis) { return most(group.domain[axis]) >= kFewLanes; });
   if (wide != order.rend()) std::rotate(order.rbegin(), wide, wide + 1);
@@ -235,7 +235,7 @@ class Compiler {
     const Lanes lanes = scopes_.back().lanes;
     Instruction instruction =
         access(store.slot, store.offset, lanes, instructions::store_strided, instructions::store_scattered);
-    instruction.operands[3] = spread(store.value, lanes);
+    instruction.operands[3] = spread(ir::unroll(store.value, kMostUnrolled), lanes);
     scopes_.back().block.push_back(std::move(instruction));
   }
 
