@@ -99,6 +99,16 @@ def has_gpu():
     return bool(lister) and b"GPU 0" in subprocess.run([lister, "-L"], capture_output=True, check=False).stdout
 
 
+@pytest.fixture
+def machine_has_gpu():
+    return has_gpu()
+
+
+@pytest.fixture
+def command_path():
+    return COMMAND
+
+
 def stoker_on(device, folder):
     assert COMMAND.exists(), f"{COMMAND} is not built; run make, or set STOKER"
     if device == "gpu" and not has_gpu():
