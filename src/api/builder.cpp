@@ -76,7 +76,7 @@ class Builder final : public IBuilder {
     return guard(log_, __func__, nullptr, [&] {
       auto& settings = static_cast<Config&>(config);
       const Bytes file = build(static_cast<Network&>(network), settings);
-      return new Engine(engine::Engine::load(file.span(), settings.placement(), log_), log_);
+      return new Engine(engine::Engine::load(file, settings.placement(), log_), log_);
     });
   }
 

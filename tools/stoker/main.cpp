@@ -65,7 +65,7 @@ void run(const Options& options, Console& console) {
   report_times(time_runs(session, options.timing), report, console);
   report_outputs(session.outputs(), report, console);
   if (report.dump_profile || !report.profile_json.empty())
-    report_profile(profile_steps(session, options.timing), report, console);
+    report_profile(profile_steps(session), report, console);
 }
 
 void print_banner(const char* state, std::span<char*> words) {

@@ -11,6 +11,9 @@ using stoker::IDevice;
 using stoker::IEvent;
 using stoker::IStream;
 
+/// Few are needed, as a profiled run repeats each step until its time is steady.
+constexpr int kProfiledRuns = 3;
+
 /// Runs are issued this far ahead of the one that the host waits for, so that the GPU does not wait for the host.
 int runs_in_flight(const TimingOptions& options) { return options.no_data_transfers ? 4 : 2; }
 
@@ -141,12 +144,12 @@ std::vector<RunTimes> time_runs(Session& session, const TimingOptions& options) 
   return pipeline.finish();
 }
 
-std::vector<StepTimes> profile_steps(Session& session, const TimingOptions& options) {
+std::vector<StepTimes> profile_steps(Session& session) {
   const auto stream = owned(session.device().createStream());
   StepCollector collector;
   session.bind(0);
   session.context().setProfiler(&collector);
-  for (int run = 0; run < std::max(options.iterations, 1); ++run) {
+  for (int run = 0; run < kProfiledRuns; ++run) {
     collector.next = 0;
     checked(session.context().enqueueV3(stream->get()));
   }

@@ -45,6 +45,6 @@ int buffer_sets(const TimingOptions& options);
 std::vector<RunTimes> time_runs(Session& session, const TimingOptions& options);
 
 /// Times each step of the engine, in runs of their own.
-std::vector<StepTimes> profile_steps(Session& session, const TimingOptions& options);
+std::vector<StepTimes> profile_steps(Session& session);
 
 }  // namespace command
