@@ -64,8 +64,7 @@ void run(const Options& options, Console& console) {
   Session session(*engine, inputs, buffer_sets(options.timing), console);
   report_times(time_runs(session, options.timing), report, console);
   report_outputs(session.outputs(), report, console);
-  if (report.dump_profile || !report.profile_json.empty())
-    report_profile(profile_steps(session), report, console);
+  if (report.dump_profile || !report.profile_json.empty()) report_profile(profile_steps(session), report, console);
 }
 
 void print_banner(const char* state, std::span<char*> words) {

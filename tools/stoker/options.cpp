@@ -3,8 +3,10 @@
 #include <CLI/CLI.hpp>
 
 #include <algorithm>
+#include <cstdlib>
 #include <filesystem>
 #include <functional>
+#include <span>
 
 namespace command {
 namespace {
@@ -49,6 +51,15 @@ void add_output_file(CLI::App& app, const std::string& flag, std::string& path, 
     if (std::filesystem::is_directory(file)) fail("'{}' is a folder", text);
     path = text;
   })->type_name("FILE");
+}
+
+/// Unlike CLI::Range, it refuses NaN.
+CLI::Validator between(double least, double most) {
+  const auto check = [=](const std::string& text) {
+    const double number = std::strtod(text.c_str(), nullptr);
+    return number >= least && number <= most ? "" : fmt::format("expected {} to {}, found {}", least, most, text);
+  };
+  return {check, ""};
 }
 
 void read_pool_sizes(const std::string& text, BuildOptions& build) {
@@ -104,7 +115,7 @@ void add_build_flags(CLI::App& app, BuildOptions& build) {
   app.add_flag("--bf16", build.bf16, "Use BF16 where it is safe");
   app.add_flag("--noTF32", build.no_tf32, "Keep FP32 products in full precision");
   app.add_option("--builderOptimizationLevel", build.level, "0 times no tactics, 5 the most (default: 3)")
-      ->check(CLI::Range(0, 5));
+      ->check(between(0, 5));
   add_parsed(app, "--memPoolSize", "Cap a tactic's scratch memory, in MiB or with K, M or G",
              [&](const std::string& text) { read_pool_sizes(text, build); })
       ->type_name("workspace:SIZE");
@@ -114,7 +125,7 @@ void add_build_flags(CLI::App& app, BuildOptions& build) {
 }
 
 void add_run_flags(CLI::App& app, TimingOptions& timing, ReportOptions& report) {
-  const CLI::Validator not_negative = CLI::Range(0.0, 1e9).description("");
+  const CLI::Validator not_negative = between(0, 1e9);
   app.option_defaults()->group(kRunning);
   app.add_option("--iterations", timing.iterations, "Time at least this many runs (default: 10)")->check(not_negative);
   app.add_option("--warmUp", timing.warm_up_ms, "Milliseconds of untimed runs (default: 200)")->check(not_negative);
@@ -123,7 +134,7 @@ void add_run_flags(CLI::App& app, TimingOptions& timing, ReportOptions& report) 
   app.add_flag("--useCudaGraph,!--noCudaGraph", timing.cuda_graph, "Replay runs from a CUDA graph (the default)");
   app.add_option("--percentile", report.percentiles, "Percentiles to report (default: 90,95,99)")
       ->delimiter(',')
-      ->check(CLI::Range(0.0, 100.0).description(""));
+      ->check(between(0, 100));
   app.add_flag("--dumpOutput", report.dump_output, "Print the outputs");
   add_output_file(app, "--exportOutput", report.output_json, "Write the outputs as JSON");
   add_output_file(app, "--saveOutputs", report.outputs_npz, "Write the outputs as a .npz file");
@@ -145,6 +156,10 @@ std::vector<std::string> unused_flags(const CLI::App& app, const Options& option
 }  // namespace
 
 std::optional<Options> parse_options(int argc, const char* const* argv) {
+  // CLI11 would take the next word for the value that an unset shell variable has left out.
+  for (const std::string_view word : std::span(argv, argc))
+    if (word.starts_with("--") && word.find('=') == word.size() - 1) fail("{} has no value", word);
+
   Options options;
   CLI::App app("Builds an engine from an ONNX model, runs it and times it. Values follow their flags after '='.",
                "stoker");

@@ -59,7 +59,7 @@ size_t parse_size(std::string_view text) {
   double number = 0;
   const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
   std::string_view unit = end == text.end() ? "M" : std::string_view(end, text.end());
-  if (unit.ends_with("iB")) unit.remove_suffix(2);
+  if (unit.substr(1) == "B" || unit.substr(1) == "iB") unit = unit.substr(0, 1);
   const size_t power =
       unit.size() == 1 ? std::string_view("BKMGT").find(static_cast<char>(std::toupper(unit[0]))) : kNowhere;
   const double bytes = power == kNowhere ? -1 : std::ldexp(number, 10 * static_cast<int>(power));

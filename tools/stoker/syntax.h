@@ -17,7 +17,7 @@ std::vector<std::string_view> split(std::string_view text, char separator);
 int64_t parse_extent(std::string_view text);
 /// "1x3x224x224", or "scalar" or nothing.
 Shape parse_shape(std::string_view text);
-/// MiB, unless it ends in B, K, M, G or T, which "iB" may follow.
+/// MiB, unless it ends in B, K, M, G or T, which "B" or "iB" may follow. The units are powers of 1024.
 size_t parse_size(std::string_view text);
 
 /// "name:value,'quoted:name':value". A pair with no quotes is split at its last colon.
