@@ -53,6 +53,17 @@ Expr attention_body(const Group& group, const FusedAttention& call, const Index&
   return select(equal(greatest, real(-std::numeric_limits<double>::infinity())), 0, mean);
 }
 
+template <class ViewType, class Call>
+std::vector<ViewType*> views_of(Call& call) {
+  if (auto* product = std::get_if<Product>(&call)) return {&product->a, &product->b};
+  if (auto* sort = std::get_if<RowSort>(&call)) return {&sort->values, &sort->positions};
+  auto* attention = std::get_if<FusedAttention>(&call);
+  if (attention == nullptr) return {};
+  std::vector<ViewType*> views{&attention->q, &attention->k, &attention->v, &attention->out};
+  if (attention->mask) views.push_back(&*attention->mask);
+  return views;
+}
+
 }  // namespace
 
 Expr View::offset_of(std::span<const Expr> index) const {
@@ -73,6 +84,9 @@ std::vector<int> Group::written_slots() const {
     if (std::ranges::find(written, store.slot) == written.end()) written.push_back(store.slot);
   return written;
 }
+
+std::vector<View*> Group::views() { return views_of<View>(call); }
+std::vector<const View*> Group::views() const { return views_of<const View>(call); }
 
 Group with_call_inlined(const Group& group) {
   STOKER_CHECK(!group.as<RowSort>(), "a sort has no body");

@@ -103,6 +103,9 @@ struct Group {
   /// The element of a view, as a load.
   Expr at(const View& view, std::span<const Expr> index) const;
   std::vector<int> written_slots() const;
+  /// The call's views.
+  std::vector<View*> views();
+  std::vector<const View*> views() const;
 };
 
 struct TensorType {

@@ -33,12 +33,15 @@ class Precision {
 
   void assign() {
     for (const Value value : order_) measure(value);
-    for (auto value = order_.rbegin(); value != order_.rend(); ++value) find_exact_operands(*value);
-    for (const Value value : order_) {
-      const Facts& facts = facts_[value];
-      if (graph_[value].dtype == DType::f32 && facts.is_activation && !facts.exact &&
-          facts.range.magnitude() <= kLargestHalf)
-        graph_.edit(value).narrowed = options_.narrow_type;
+    for (const Value output : graph_.outputs) facts_[output].read_wide = true;
+    for (auto value = order_.rbegin(); value != order_.rend(); ++value) {
+      const Facts& facts = facts_[*value];
+      const bool fits = facts.is_activation && facts.range.magnitude() <= kLargestHalf;
+      if (graph_[*value].dtype == DType::f32 && facts.has_data && !facts.exact && (fits || !facts.read_wide) &&
+          !graph_[*value].as<ir::Input>())
+        graph_.edit(*value).narrowed = options_.narrow_type;
+      find_wide_operands(*value);
+      find_exact_operands(*value);
     }
   }
 
@@ -47,6 +50,7 @@ class Precision {
     Range range;
     bool has_data = false;       ///< It depends on the content of an input, not only on weights and shapes.
     bool is_activation = false;  ///< It comes of a narrow product or a norm.
+    bool read_wide = false;      ///< Something reads it that would not round it anyway.
     bool exact = false;          ///< Rounding it could change an index, an order or a comparison.
   };
 
@@ -91,6 +95,13 @@ class Precision {
     if (!narrows && facts.has_data) return;
     facts.range = kActivation;
     if (is_product(node) && node.operands.size() > 2) facts.range = facts.range.joined(facts_[node.operands[2]].range);
+  }
+
+  void find_wide_operands(Value value) {
+    const ir::Node& node = graph_[value];
+    const bool passes_on = (is_view(node) || node.as<ir::Concat>()) && node.narrowed;
+    const size_t rounded = passes_on ? node.operands.size() : !node.multiplies ? 0 : is_product(node) ? 2 : 3;
+    for (const Value operand : std::span(node.operands).subspan(rounded)) facts_[operand].read_wide = true;
   }
 
   void find_exact_operands(Value value) {

@@ -51,7 +51,8 @@ bool can_be_sliced(Rewriter& rewriter, Value value) {
     if (user == Rewriter::kOutput) return false;
     const ir::Node& node = rewriter.graph[user];
     if (is_view(node)) return can_be_sliced(rewriter, user);
-    return is_product(node) || node.as<ir::Attention>();
+    return is_product(node) || node.as<ir::Attention>() ||
+           (node.as<ir::Map>() && product(node.shape) != product(rewriter.graph[value].shape));
   });
 }
 

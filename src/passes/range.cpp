@@ -32,6 +32,7 @@ Range derive(const Expr& expr, const std::unordered_map<Expr, Range>& known) {
     case Op::add:
       return {a.low + b.low, a.high + b.high};
     case Op::sub:
+      if (expr.arg(1).op() == Op::floor && expr.arg(1).arg(0) == expr.arg(0)) return {0, 1};
       return {a.low - b.high, a.high - b.low};
     case Op::mul:
       return expr.arg(0) == expr.arg(1) ? Range{0, a.magnitude() * a.magnitude()} : times(a, b);
@@ -42,7 +43,8 @@ Range derive(const Expr& expr, const std::unordered_map<Expr, Range>& known) {
     case Op::max:
       return {std::max(a.low, b.low), std::max(a.high, b.high)};
     case Op::select:
-      return known.at(expr.arg(1)).joined(b);
+      // An infinite fill, as in a padded maximum, is stored exactly.
+      return std::isinf(expr.arg(2).real().value_or(0)) ? known.at(expr.arg(1)) : known.at(expr.arg(1)).joined(b);
     case Op::neg:
       return {-a.high, -a.low};
     case Op::abs:

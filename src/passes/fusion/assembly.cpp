@@ -35,14 +35,15 @@ void merge_axes(ir::Group& group, size_t axis) {
   group.stores = std::move(stores);
 }
 
-std::vector<ir::View*> views_of(ir::Group& group) {
-  if (auto* call = std::get_if<ir::Product>(&group.call)) return {&call->a, &call->b};
-  if (auto* call = std::get_if<ir::RowSort>(&group.call)) return {&call->values, &call->positions};
-  auto* call = std::get_if<ir::FusedAttention>(&group.call);
-  if (call == nullptr) return {};
-  std::vector<ir::View*> views{&call->q, &call->k, &call->v, &call->out};
-  if (call->mask) views.push_back(&*call->mask);
-  return views;
+// Slices of concatenations leave selects whose condition an outer one has already decided.
+Expr without_repeated_conditions(const Expr& expr) {
+  return rewrite(expr, [](const Expr& part) -> std::optional<Expr> {
+    if (part.op() != Op::select || part.has_free_counter()) return std::nullopt;
+    const auto given = [&](const Expr& arm, bool holds) {
+      return arm.has(Op::select) ? replace(arm, part.arg(0), ir::truth(holds)) : arm;
+    };
+    return select(part.arg(0), given(part.arg(1), true), given(part.arg(2), false));
+  });
 }
 
 void number_slots(Draft& draft, const std::vector<ir::Buffer>& buffers) {
@@ -59,7 +60,7 @@ void number_slots(Draft& draft, const std::vector<ir::Buffer>& buffers) {
   const auto renumber = [&](const Expr& expr) {
     return rewrite_loads(expr, [&](const Expr& x) { return ir::load(slot_of(x.id()), x.element(), index_of(x)); });
   };
-  for (ir::View* view : views_of(draft.group)) view->slot = slot_of(view->slot);
+  for (ir::View* view : draft.group.views()) view->slot = slot_of(view->slot);
   for (ir::Store& store : draft.group.stores) {
     store.value = renumber(store.value);
     store.offset = renumber(store.offset);
@@ -80,6 +81,8 @@ void assemble(Draft draft, ir::Program& program) {
   ir::Group& group = draft.group;
   if (product(group.domain).is(0) || group.written_slots().empty()) return;
   for (ir::Store& store : group.stores) store.value = recognise_gelu(store.value);
+  for (ir::Store& store : group.stores)
+    if (!store.value.has(Op::reduce)) store.value = without_repeated_conditions(store.value);
   if (group.plain())
     for (auto axis = std::ssize(group.domain) - (draft.has_rows ? 3 : 2); axis >= 0; --axis) merge_axes(group, axis);
   number_slots(draft, program.buffers);

@@ -20,6 +20,7 @@ constexpr int kLargestFormula = 1000;
 constexpr double kCostOfStoring = 8;
 // What a GPU does in the time that one more kernel takes, in instructions.
 constexpr double kCostOfKernel = 8e6;
+constexpr int64_t kShortRow = 32;
 constexpr int64_t kLongestRow = int64_t{1} << 20;
 
 class Substitution {
@@ -48,9 +49,10 @@ class Substitution {
 
  private:
   struct Facts {
-    int level = 0;          ///< The most Calls and reduces on a path from the inputs.
-    bool anchored = false;  ///< It is a product or a reduce, or an elementwise function of one, and best run with it.
-    Expr terms;             ///< Of that reduce.
+    int level = 0;           ///< The most Calls and reduces on a path from the inputs.
+    bool anchored = false;   ///< It is a product or a reduce, or an elementwise function of one, and best run with it.
+    Expr terms;              ///< Of that reduce.
+    bool spans_row = false;  ///< It spreads that reduce over the row again, as a norm does.
   };
 
   struct Reader {
@@ -72,8 +74,14 @@ class Substitution {
     if (!map || facts.anchored) return;
     for (const Value operand : node.operands) {
       const Facts& source = facts_[operand];
-      if (source.anchored && source.level == facts.level && product(graph_[operand].shape) == product(node.shape))
+      if (!source.anchored || source.level != facts.level) continue;
+      const Expr count = product(graph_[operand].shape);
+      if (count == product(node.shape)) {
         facts = source;
+      } else if (!source.terms.empty() && !source.spans_row && count * source.terms == product(node.shape)) {
+        facts = source;
+        facts.spans_row = true;
+      }
     }
   }
 
@@ -110,6 +118,11 @@ class Substitution {
       if (size_of(reader.formula->element) + size_of(body) * std::ssize(found) > kLargestFormula) return false;
       uses.insert(uses.end(), found.begin(), found.end());
     }
+    // A short row can be taken apart again: its terms are elementwise, and its reduces join the reader by themselves.
+    const bool is_short_row = facts_[value].spans_row && facts_[value].terms.bounds().high <= kShortRow &&
+                              readers_[value].size() == 1 &&
+                              std::ranges::all_of(uses, [](const Use& use) { return use.load.has_free_counter(); });
+    if (is_short_row) return uses.size() == 1 && uses[0].evaluations <= elements;
     if (facts_[value].anchored) return uses.size() == 1 && joins(value, uses[0], *readers_[value][0].formula);
     double evaluations = 0;
     for (const Use& use : uses) evaluations += use.evaluations;
@@ -126,10 +139,12 @@ class Substitution {
     if (product(extents_of(reader.shape, use.load.indices())) != product(shape)) return false;
     uint64_t row_axes = 0;
     for (const Expr& index : indices_of(reader.shape)) row_axes |= index.indices() & ~use.load.indices();
-    if (row_axes == 0) return !use.in_reduce && !reader.element.has(Op::reduce);
     const Expr& terms = facts_[value].terms;
-    if (terms != product(extents_of(reader.shape, row_axes)) || terms.bounds().high > kLongestRow ||
-        (reader.row_axes != 0 && reader.row_axes != row_axes))
+    if (row_axes == 0 && reader.row_axes != 0)
+      return facts_[value].spans_row && terms == product(extents_of(reader.shape, reader.row_axes));
+    if (row_axes == 0) return !reader.element.has(Op::reduce) || (!terms.empty() && !facts_[value].spans_row);
+    if (facts_[value].spans_row || terms != product(extents_of(reader.shape, row_axes)) ||
+        terms.bounds().high > kLongestRow || (reader.row_axes != 0 && reader.row_axes != row_axes))
       return false;
     reader.row_axes = row_axes;
     return true;

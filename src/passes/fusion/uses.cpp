@@ -16,55 +16,47 @@ class UseFinder {
   UseFinder(const Formula& formula, ir::Value value, double elements)
       : formula_(formula), value_(value), elements_(elements), loops_(indices_of(formula.shape)) {
     std::erase_if(loops_, [](const Expr& index) { return index.is(0); });
-    find(formula.element, {});
+    find(formula.element, false);
   }
 
   std::vector<Use> uses;
 
  private:
-  struct Context {
-    bool in_reduce = false;
-    bool in_choice = false;  ///< In one arm of a select between two tensors, as a concatenation is.
-  };
-
-  void find(const Expr& expr, Context context) {
-    if (!expr.has(Op::load)) return;
-    if (!seen_[context.in_reduce].insert(expr).second) return;
-    if (expr.op() == Op::reduce) return find_in_reduce(expr, context);
-    if (expr.op() == Op::load && expr.id() == value_) record(expr, context);
-    if (expr.op() == Op::select) context.in_choice |= expr.arg(1).has(Op::load) && expr.arg(2).has(Op::load);
-    for (const Expr& arg : expr.args()) find(arg, context);
+  /// `in_choice`: in one arm of a select between two tensors, as a concatenation is.
+  void find(const Expr& expr, bool in_choice) {
+    if (!expr.has(Op::load) || !seen_.insert(expr).second) return;
+    if (expr.op() == Op::reduce) return find_in_reduce(expr, in_choice);
+    if (expr.op() == Op::load && expr.id() == value_) record(expr, in_choice);
+    if (expr.op() == Op::select) in_choice |= expr.arg(1).has(Op::load) && expr.arg(2).has(Op::load);
+    for (const Expr& arg : expr.args()) find(arg, in_choice);
   }
 
-  void find_in_reduce(const Expr& reduction, Context context) {
-    context.in_reduce = true;
+  void find_in_reduce(const Expr& reduction, bool in_choice) {
     const ir::Shape row = extents_of(formula_.shape, formula_.row_axes);
     if (formula_.row_axes != 0 && (reduction.indices() & formula_.row_axes) == 0 && !reduction.has_free_counter() &&
         reduction.extent() == product(row)) {
       // A kernel holds the row in registers, so all its passes over the row count as one.
-      return find(body_at(reduction, flatten(extents_of(indices_of(formula_.shape), formula_.row_axes), row)), context);
+      return find(body_at(reduction, flatten(extents_of(indices_of(formula_.shape), formula_.row_axes), row)),
+                  in_choice);
     }
     loops_.push_back(reduction.arg(0));
-    find(reduction.arg(1), context);
+    find(reduction.arg(1), in_choice);
     loops_.pop_back();
   }
 
-  void record(const Expr& load, Context context) {
+  void record(const Expr& load, bool in_choice) {
     double positions = 1;
     double repeats = 1;
     for (const Expr& loop : loops_)
       (load.uses(loop) ? positions : repeats) *= static_cast<double>(loop.extent().bounds().high);
-    const Use use{load, repeats * (context.in_choice ? std::min(positions, elements_) : positions), context.in_reduce};
-    const auto twin = std::ranges::find(uses, load, &Use::load);
-    if (twin == uses.end()) return uses.push_back(use);
-    twin->in_reduce = true;
+    uses.push_back({load, repeats * (in_choice ? std::min(positions, elements_) : positions)});
   }
 
   const Formula& formula_;
   ir::Value value_;
   double elements_;
   std::vector<Expr> loops_;
-  std::unordered_set<Expr> seen_[2];
+  std::unordered_set<Expr> seen_;
 };
 
 }  // namespace

@@ -10,7 +10,6 @@ namespace stoker::passes {
 struct Use {
   ir::Expr load;
   double evaluations = 0;  ///< At most, in one run of the formula.
-  bool in_reduce = false;
 };
 
 /// The loads of `value`, which has `elements` elements at most.
