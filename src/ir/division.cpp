@@ -33,18 +33,23 @@ Expr atom_upper_bound(const Expr& atom) {
   return atom.bounds().high;
 }
 
-// An expression of symbols alone that the value never exceeds.
+// An expression of symbols alone that the value never exceeds. A limit that stands for "unknown" enters no sum or
+// product, where it would wrap.
 Expr upper_bound(const Expr& value) {
   Expr total = 0;
   for (const Term& term : terms_of(value)) {
     const bool monotonic = std::ranges::all_of(term.atoms, [](const Expr& atom) { return atom.bounds().low >= 0; });
     if (!monotonic && !is_size(term.expr())) {
+      if (term.expr().bounds().high >= kHuge) return INT64_MAX;
       total = total + term.expr().bounds().high;
       continue;
     }
     Expr bound = term.coefficient;
-    for (const Expr& atom : term.atoms)
-      bound = bound * (is_size(atom) ? atom : term.coefficient > 0 ? atom_upper_bound(atom) : atom.bounds().low);
+    for (const Expr& atom : term.atoms) {
+      const Expr factor = is_size(atom) ? atom : term.coefficient > 0 ? atom_upper_bound(atom) : atom.bounds().low;
+      if (factor.bounds().low >= kHuge) return INT64_MAX;
+      bound = bound * factor;
+    }
     total = total + bound;
   }
   return total;

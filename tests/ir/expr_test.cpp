@@ -53,6 +53,15 @@ TEST(Expr, DataThatMayWrapIsLeftAlone) {
   EXPECT_EQ(narrow * 4 / 4, narrow);
 }
 
+TEST(Expr, AnUnboundedValueIsComparedWithNothing) {
+  const Expr whole = cast(cast(index(0, kLength), DType::f32) * real(0.7), DType::i64);
+  for (const Expr& value : {whole, maximum(whole, 0), maximum(whole, 0) * index(1, kBatch)}) {
+    EXPECT_FALSE(less_equal(value + 2, 4).integer()) << to_string(value);
+    EXPECT_FALSE(less_equal(2 * value, kLength).integer()) << to_string(value);
+  }
+  EXPECT_EQ(maximum(whole, -2).op(), Op::max);
+}
+
 TEST(Expr, EqualReducesAreOneExpr) {
   const auto sum = [](const Expr& row) {
     return reduce(Op::add, 4, [&](const Expr& k) { return load(0, DType::f32, {row, k}); });
