@@ -119,10 +119,9 @@ Tensor Node::concat(const std::vector<Tensor>& parts, int axis) const {
   std::vector<ir::Value> values;
   for (const Tensor& part : parts) {
     require_shape(part, with(parts[0].shape(), axis, part.extent(axis)), "each part");
-    if (!part.extent(axis).is(0)) values.push_back(part.value());
+    values.push_back(part.value());
   }
-  if (values.empty()) return parts[0];
-  return wrap(values.size() == 1 ? values[0] : ir::concat(graph_, values, axis));
+  return wrap(ir::concat(graph_, values, axis));
 }
 
 Tensor Node::matmul(const Tensor& a, const Tensor& b, const std::optional<Tensor>& bias) const {

@@ -53,7 +53,12 @@ Tensor Rows::peak() const {
 
 Tensor Rows::log_sum_exp_below(const Tensor& peak) const {
   return statistic(peak.dtype(), [&](const Index& row) {
-    return apply(Op::log, fold(Op::add, row, [&](const Index& i) { return apply(Op::exp, x_(i) - peak(row)); }));
+    // The peak's own term, 1, is kept out of the sum, where it would swamp small ones.
+    const auto is_peak = [&](const Index& i) { return equal(x_(i), peak(row)); };
+    const Expr peaks = fold(Op::add, row, [&](const Index& i) { return cast(is_peak(i), peak.dtype()); });
+    const Expr others =
+        fold(Op::add, row, [&](const Index& i) { return select(is_peak(i), 0, apply(Op::exp, x_(i) - peak(row))); });
+    return apply(Op::log1p, peaks - 1 + others);
   });
 }
 

@@ -35,6 +35,12 @@ Tensor Tensor::transposed(std::span<const int64_t> order) const {
   return {*graph_, ir::transpose(*graph_, value_, wrap_axes(order, rank()))};
 }
 
+Tensor Tensor::swapped(int64_t first_axis, int64_t second_axis) const {
+  std::vector<int64_t> order = axis_range(0, rank());
+  std::swap(order[axis(first_axis)], order[axis(second_axis)]);
+  return transposed(order);
+}
+
 Tensor Tensor::sliced(int axis, const Expr& start, const Expr& extent) const {
   return {*graph_, ir::slice(*graph_, value_, axis, start, extent)};
 }

@@ -40,6 +40,7 @@ class Tensor {
 
   Tensor reshaped(Shape shape) const;
   Tensor transposed(std::span<const int64_t> order) const;
+  Tensor swapped(int64_t first_axis, int64_t second_axis) const;
   Tensor sliced(int axis, const Expr& start, const Expr& extent) const;
   Tensor broadcast_to(const Shape& target) const;
   Tensor cast_to(DType dtype) const;

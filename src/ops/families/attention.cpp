@@ -9,11 +9,6 @@
 namespace stoker::ops {
 namespace {
 
-const Node::Ints& swap_heads_and_tokens() {
-  static const Node::Ints order{0, 2, 1, 3};
-  return order;
-}
-
 /// [batch, heads, tokens, size], from either that or [batch, tokens, heads * size].
 Tensor split_heads(Node& node, const Tensor& x, const std::string& count_attribute) {
   STOKER_CHECK(x.rank() == 3 || x.rank() == 4, "expected 3 or 4 axes, but found {}", x.describe());
@@ -24,13 +19,13 @@ Tensor split_heads(Node& node, const Tensor& x, const std::string& count_attribu
   const int64_t heads = node.integer(count_attribute);
   STOKER_CHECK(heads > 0, "'{}' must be positive, but is {}", count_attribute, heads);
   node.require(equal(x.extent(2) % heads, 0), fmt::format("{} heads do not divide {}", heads, x.describe()));
-  return x.reshaped({x.extent(0), x.extent(1), heads, x.extent(2) / heads}).transposed(swap_heads_and_tokens());
+  return x.reshaped({x.extent(0), x.extent(1), heads, x.extent(2) / heads}).swapped(1, 2);
 }
 
 /// Undoes `split_heads(original)`.
 Tensor join_heads(const Tensor& x, const Tensor& original) {
   if (original.rank() == 4) return x;
-  return x.transposed(swap_heads_and_tokens()).reshaped({x.extent(0), x.extent(2), x.extent(1) * x.extent(3)});
+  return x.swapped(1, 2).reshaped({x.extent(0), x.extent(2), x.extent(1) * x.extent(3)});
 }
 
 /// Keys or values, each head repeated for the query heads that share it.
@@ -79,7 +74,7 @@ std::optional<Tensor> additive_mask(Node& node, DType dtype, const Shape& scores
 /// in the order of "qk_matmul_output_mode".
 std::pair<Tensor, std::vector<Tensor>> spelled_out(Node& node, const Tensor& q, const Tensor& k, const Tensor& v,
                                                    const std::optional<Tensor>& mask, double scale, double cap) {
-  const Tensor products = node.matmul(q, k.transposed(Node::Ints{0, 1, 3, 2}));
+  const Tensor products = node.matmul(q, k.swapped(2, 3));
   const auto stage = [&](const ir::Graph::Body& body) { return node.map(q.dtype(), products.shape(), body); };
   const Tensor scaled = stage([&](const Index& i) { return products(i) * scale; });
   const Tensor capped =

@@ -85,12 +85,13 @@ Results gather_nd(Node& node) {
   return node.map(x.dtype(), tuples.slices(), [&](const Index& i) { return x(tuples.source(i)); });
 }
 
-/// How a scatter combines an update with what is there; nothing if it overwrites.
-std::optional<Op> scatter_combiner(Node& node, DType dtype) {
-  const std::string_view name = node.choice("reduction", {"none", "add", "mul", "max", "min"});
-  if (name == "none") return std::nullopt;
-  if (dtype == DType::boolean) return name == "add" || name == "max" ? Op::logical_or : Op::logical_and;
-  return name == "add" ? Op::add : name == "mul" ? Op::mul : name == "max" ? Op::max : Op::min;
+std::string_view scatter_reduction(Node& node) {
+  return node.choice("reduction", {"none", "add", "mul", "max", "min", "mean"});
+}
+
+Op combiner_for(std::string_view reduction, DType dtype) {
+  if (dtype == DType::boolean) return reduction == "add" || reduction == "max" ? Op::logical_or : Op::logical_and;
+  return reduction == "mul" ? Op::mul : reduction == "max" ? Op::max : reduction == "min" ? Op::min : Op::add;
 }
 
 Tensor overwrite(Node& node, const Tensor& x, const Tensor& updates, const std::function<Index(const Index&)>& target) {
@@ -105,14 +106,19 @@ struct Candidate {
 };
 
 /// Each element looks through `count` updates for those that land on it, so the result never depends on timing.
-Tensor accumulate(Node& node, const Tensor& x, Op combiner, const Expr& count,
+Tensor accumulate(Node& node, const Tensor& x, const Expr& count,
                   const std::function<Candidate(const Index&, const Expr&)>& candidate) {
+  const std::string_view reduction = scatter_reduction(node);
+  const Op combiner = combiner_for(reduction, x.dtype());
   return node.map(x.dtype(), x.shape(), [&](const Index& i) {
     const Expr landed = reduce(combiner, count, [&](const Expr& k) {
       const auto [lands_here, update] = candidate(i, k);
       return select(lands_here, update, identity_of(combiner, update.type()));
     });
-    return ir::apply(combiner, {x(i), landed});
+    const Expr total = ir::apply(combiner, {x(i), landed});
+    if (reduction != "mean") return total;
+    return total /
+           cast(1 + sum(count, [&](const Expr& k) { return to_integer(candidate(i, k).lands_here); }), total.type());
   });
 }
 
@@ -121,11 +127,11 @@ Results scatter_elements(Node& node) {
   const Tensor positions = node.input(1);
   const Tensor updates = node.input(2);
   const int axis = element_axis(node, x, positions);
+  common_type({x, updates});
   node.require_shape(updates, positions.shape(), "'updates'");
   const auto target = [&](const Index& i) { return with(i, axis, confine(positions(i), x.extent(axis))); };
-  const std::optional<Op> combiner = scatter_combiner(node, common_type({x, updates}));
-  if (!combiner) return overwrite(node, x, updates, target);
-  return accumulate(node, x, *combiner, updates.extent(axis), [&](const Index& i, const Expr& k) {
+  if (scatter_reduction(node) == "none") return overwrite(node, x, updates, target);
+  return accumulate(node, x, updates.extent(axis), [&](const Index& i, const Expr& k) {
     const Index source = with(i, axis, k);
     Expr exists = ir::truth(true);
     for (int other = 0; other < x.rank(); ++other) exists = both(exists, less(source[other], updates.extent(other)));
@@ -137,10 +143,11 @@ Results scatter_nd(Node& node) {
   const Tensor x = node.input(0);
   const Tuples tuples(node, x, node.input(1), 0);
   const Tensor updates = node.input(2);
+  common_type({x, updates});
   node.require_shape(updates, tuples.slices(), "'updates'");
-  const std::optional<Op> combiner = scatter_combiner(node, common_type({x, updates}));
-  if (!combiner) return overwrite(node, x, updates, [&](const Index& i) { return tuples.source(i); });
-  return accumulate(node, x, *combiner, product(tuples.grid()), [&](const Index& i, const Expr& k) {
+  if (scatter_reduction(node) == "none")
+    return overwrite(node, x, updates, [&](const Index& i) { return tuples.source(i); });
+  return accumulate(node, x, product(tuples.grid()), [&](const Index& i, const Expr& k) {
     const Index which = unflatten(k, tuples.grid());
     const Index target = tuples.coordinates(which);
     Expr here = ir::truth(true);
@@ -171,10 +178,9 @@ Results top_k(Node& node) {
   node.disregard("sorted");  // a sorted answer is always allowed
   node.require(in_range(count, x.extent(axis) + 1),
                fmt::format("{} elements cannot be taken from axis {} of {}", ir::to_string(count), axis, x.describe()));
-  Node::Ints swap = axis_range(0, x.rank());
-  std::swap(swap[axis], swap.back());
-  const ir::Value best = ir::sort(node.graph(), x.transposed(swap).value(), count, {node.flag("largest", true)});
-  const Tensor positions = node.wrap(best).transposed(swap);
+
+  const ir::Value best = ir::sort(node.graph(), x.swapped(axis, -1).value(), count, {node.flag("largest", true)});
+  const Tensor positions = node.wrap(best).swapped(axis, -1);
   const Tensor values = node.map(x.dtype(), positions.shape(), [&](const Index& i) {
     return x(with(i, axis, clamp(positions(i), 0, x.extent(axis) - 1)));
   });

@@ -79,6 +79,7 @@ Expr abs(const Expr& x) { return apply(Op::abs, x); }
 Expr sqrt(const Expr& x) { return apply(Op::sqrt, x); }
 Expr tanh(const Expr& x) { return apply(Op::tanh, x); }
 Expr sigmoid(const Expr& x) { return apply(Op::sigmoid, x); }
+Expr complement(const Expr& x) { return -x - 1; }
 Expr relu(const Expr& x) { return maximum(x, 0); }
 Expr softplus(const Expr& x) { return relu(x) + log1p(exp(-abs(x))); }
 Expr sign(const Expr& x) { return select(less(0, x), like(x, 1), select(less(x, 0), like(x, -1), x)); }
@@ -106,12 +107,7 @@ Results power(Node& node) {
   return zip(node, base.dtype(), {base, node.input(1)}, [&](const Exprs& operands) {
     const bool integer_to_real_power = !is_real(operands[0].type()) && is_real(operands[1].type());
     const DType type = integer_to_real_power ? DType::f64 : operands[0].type();
-    const Expr x = cast(operands[0], type);
-    const Expr exponent = cast(operands[1], type);
-    const Expr result = exponent.real() == 2   ? x * x
-                        : exponent.real() == 3 ? x * x * x
-                                               : ir::apply(Op::pow, {x, exponent});
-    return cast(result, operands[0].type());
+    return cast(ir::apply(Op::pow, {cast(operands[0], type), cast(operands[1], type)}), operands[0].type());
   });
 }
 
@@ -128,11 +124,14 @@ Results modulo(Node& node) {
 Results bit_shift(Node& node) {
   const bool left = node.choice("direction", {"LEFT", "RIGHT"}) == "LEFT";
   const DType dtype = node.input(0).dtype();
-  STOKER_CHECK(info(dtype).kind == DTypeInfo::Kind::unsigned_integer, "only unsigned integers can be shifted");
+  STOKER_CHECK(is_integer(dtype), "only integers can be shifted");
   return binary([&](const Expr& x, const Expr& count) {
     // A factor of 2^64 or more wraps to zero, and both a product with zero and a quotient by it are zero.
     const Expr factor = ir::apply(Op::pow, {2, cast(count, DType::u64)});
-    return cast(ir::apply(left ? Op::mul : Op::div, {cast(x, DType::u64), factor}), dtype);
+    const auto shifted = [&](const Expr& bits) {
+      return cast(ir::apply(left ? Op::mul : Op::div, {cast(bits, DType::u64), factor}), dtype);
+    };
+    return left ? shifted(x) : select(less(x, 0), complement(shifted(complement(x))), shifted(x));
   })(node);
 }
 
@@ -245,7 +244,7 @@ Family pointwise_operators() {
       {"Asinh", real_unary(asinh)},
       {"Atanh", real_unary(atanh)},
       {"BitShift", bit_shift},
-      {"BitwiseNot", unary([](X x) { return -x - 1; })},
+      {"BitwiseNot", unary(complement)},
       {"Cast", [](Node& node) { return convert(node, node.dtype("to")); }},
       {"CastLike", [](Node& node) { return convert(node, node.input(1).dtype()); }},
       {"Ceil", real_unary(function(Op::ceil))},

@@ -41,17 +41,17 @@ Results matmul_integer(Node& node) {
 Results gemm(Node& node) {
   const auto operand = [&](int position, const char* transposed) {
     const Tensor x = node.input(position);
-    STOKER_CHECK(x.rank() == 2, "expected a matrix, but found {}", x.describe());
-    return node.flag(transposed) ? x.transposed(Node::Ints{1, 0}) : x;
+    return node.flag(transposed) && x.rank() > 1 ? x.swapped(-2, -1) : x;
   };
   const Tensor a = operand(0, "transA");
   const Tensor b = operand(1, "transB");
+  STOKER_CHECK(b.rank() == 2, "B must be a matrix, but is {}", b.describe());
   const std::optional<Tensor> c = node.optional_input(2);
   const double alpha = node.real("alpha", 1);
   const double beta = node.real("beta", 1);
-  if (alpha == 1 && (!c || (beta == 1 && c->shape() == Shape{b.extent(1)}))) return node.matmul(a, b, c);
+  if (alpha == 1 && beta == 1 && a.rank() > 1 && c && c->shape() == Shape{b.extent(1)}) return node.matmul(a, b, c);
 
-  const Tensor y = node.matmul(a, b);
+  const Tensor y = multiply(node, a, b);
   const Tensor addend = node.stretch(c.value_or(y), y.shape());
   const auto times = [](const Expr& x, double factor) {
     return factor == 1 ? x : is_real(x.type()) ? x * factor : cast(cast(x, DType::f64) * factor, x.type());
