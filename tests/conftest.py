@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+import onnx.parser
 import onnxruntime
 import pytest
 
@@ -127,3 +128,16 @@ def stoker(request, tmp_path):
 @pytest.fixture
 def cpu_stoker(tmp_path):
     yield from stoker_on("cpu", tmp_path / "stoker")
+
+
+@pytest.fixture
+def compiler(cpu_stoker):
+    """The command, for tests that build with --target. They need NVRTC, but no GPU."""
+    model = onnx.parser.parse_model('<opset_import: ["": 21]> g (float[4] x) => (float[4] y) { y = Exp(x) }')
+    try:
+        cpu_stoker.call(cpu_stoker.source(model), "--target=sm_75", "--skipInference")
+    except Refused as refusal:
+        if "cannot load libnvrtc" not in str(refusal):
+            raise
+        pytest.skip("NVRTC is not installed")
+    return cpu_stoker

@@ -1,0 +1,83 @@
+"""The benchmark's graphs, with seeded weights."""
+
+import shutil
+
+import compare
+import numpy as np
+import pytest
+import skeleton
+
+QUICK = ("efficientnet_b0", "minilm_l6")
+NAMES = [path.name.removesuffix(".onnx.gz") for path in sorted(skeleton.GRAPHS.glob("*.gz"))]
+TARGETS = ["sm_75", "sm_86", "sm_89", "sm_90", "sm_120"]
+PRECISIONS = {"fp32": ["--noTF32"], "tf32": [], "fp16": ["--fp16"], "bf16": ["--bf16"]}
+
+
+def slow_unless(quick, *values):
+    return pytest.param(*values, marks=[] if quick else [pytest.mark.slow])
+
+
+class Zoo:
+    def __init__(self, folder):
+        self.folder = folder
+
+    def path(self, name):
+        path = self.folder / f"{name}.onnx"
+        return path if path.exists() else skeleton.fill(skeleton.GRAPHS / f"{name}.onnx.gz", self.folder)
+
+    @staticmethod
+    def inputs(name, batch=1, length=128):
+        return skeleton.example_inputs(skeleton.load(skeleton.GRAPHS / f"{name}.onnx.gz"), batch, length, seed=1)
+
+    def shapes(self, name, *size):
+        inputs = self.inputs(name, *size)
+        return ",".join(f"{key}:{'x'.join(map(str, array.shape))}" for key, array in inputs.items())
+
+    def compile(self, stoker, name, target, *flags):
+        engine = stoker.new_file(".engine")
+        files = f"--onnx={self.path(name)}", f"--saveEngine={engine}"
+        stoker.call(*files, f"--shapes={self.shapes(name)}", f"--target={target}", "--skipInference", *flags)
+        return engine
+
+
+@pytest.fixture(scope="module")
+def zoo(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("zoo")
+    yield Zoo(folder)
+    shutil.rmtree(folder)
+
+
+@pytest.mark.parametrize("name", [slow_unless(name in QUICK, name) for name in NAMES])
+def test_answers_are_right(stoker, zoo, name):
+    inputs = zoo.inputs(name)
+    got = stoker.run(zoo.path(name), inputs, "--noTF32")
+    assert compare.error(got, stoker.reference(zoo.path(name), inputs)) <= 1e-4
+
+
+@pytest.mark.parametrize("name", ["minilm_l6", slow_unless(False, "bert_base"), slow_unless(False, "bert_base.dynamo")])
+def test_one_engine_serves_every_batch_and_length(stoker, zoo, name):
+    profile = {"min": (1, 1), "opt": (4, 128), "max": (8, 512)}
+    flags = [f"--{which}Shapes={zoo.shapes(name, *size)}" for which, size in profile.items()]
+    engine = stoker.build(zoo.path(name), "--noTF32", *flags)
+    for size in [*profile.values(), (8, 1), (1, 512), (3, 77), (2, 129)]:
+        inputs = zoo.inputs(name, *size)
+        inputs["attention_mask"][:, 0] = np.int64(1)  # a sentence has at least one token
+        assert compare.error(stoker.run(engine, inputs), stoker.reference(zoo.path(name), inputs)) <= 1e-4, size
+
+
+@pytest.mark.parametrize(
+    ("name", "target"),
+    [
+        slow_unless(name == "minilm_l6" and target in ("sm_75", "sm_90"), name, target)
+        for name in NAMES
+        for target in TARGETS
+    ],
+)
+def test_compiles_for_absent_gpus(compiler, zoo, name, target):
+    assert zoo.compile(compiler, name, target, "--fp16").stat().st_size > 0
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("precision", PRECISIONS)
+def test_a_large_segmenter_builds_in_every_precision(compiler, zoo, precision):
+    assert zoo.compile(compiler, "segformer_b0", "sm_90", *PRECISIONS[precision]).stat().st_size > 0
