@@ -65,7 +65,9 @@ bool Contest::attempt(Candidate& candidate, const std::function<void()>& action)
     candidate.failure = fmt::format("{}: {}", candidate.tactic->name(), error.what());
     static std::mutex logging;  // compiles fail on several threads, and a log need not be thread-safe
     const std::lock_guard lock(logging);
-    settings_.log(Severity::info, "Dropped a tactic of {}: {}", description(), candidate.failure);
+    const bool routine = dynamic_cast<const Declined*>(&error) != nullptr;
+    settings_.log(routine ? Severity::verbose : Severity::info, "Dropped a tactic of {}: {}", description(),
+                  candidate.failure);
     return false;
   }
 }

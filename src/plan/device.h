@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "base/error.h"
 #include "ir/program.h"
 #include "ir/target.h"
 #include "plan/answers.h"
@@ -36,6 +37,12 @@ class Kernel {
   /// Enough for every value of the symbols.
   virtual size_t workspace_bytes() const { return 0; }
   virtual void run(const Arguments& arguments) const = 0;
+};
+
+/// What a tactic throws when nothing is wrong: its library is not installed, or has no kernel for the Group.
+class Declined : public Error {
+ public:
+  using Error::Error;
 };
 
 /// One way to run a Group. Making one is cheap; the work is in `compile` and `load`, and either may throw, which drops

@@ -5,7 +5,6 @@
 #include "base/os.h"
 #include "cuda/device.h"
 #include "cuda/emulator/device.h"
-#include "cuda/libraries/library_tactic.h"
 #include "cuda/runtime/nvrtc.h"
 
 namespace stoker::test {
@@ -70,7 +69,7 @@ void KernelTest::check(const ir::Group& group, const Trial& trial, const std::ve
     try {
       if (failures[k]) std::rethrow_exception(failures[k]);
       EXPECT_TRUE(trial.matches(trial.run(*device_, *tactics[k]->load(binaries)), tolerance));
-    } catch (const cuda::Declined&) {
+    } catch (const plan::Declined&) {
       ++declined;
     } catch (const std::exception& error) {
       ADD_FAILURE() << error.what() << "\n" << ir::to_string(group);

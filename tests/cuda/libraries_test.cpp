@@ -108,7 +108,7 @@ class Library : public KernelTest {
     try {
       cuda::open_optional_library(files);
       return true;
-    } catch (const cuda::Declined&) {
+    } catch (const plan::Declined&) {
       return false;
     }
   }

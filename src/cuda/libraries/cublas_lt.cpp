@@ -182,7 +182,7 @@ class GemmKernel final : public plan::Kernel {
     STOKER_CHECK(status == 0 || status == lt::kNotSupported, "cublasLtMatmulAlgoGetHeuristic failed: {}",
                  Api::describe(status));
     if (status != 0 || rank >= count || suggestions[rank].status != 0)
-      throw Declined(fmt::format("cuBLASLt has {} algorithms for this product", count));
+      throw plan::Declined(fmt::format("cuBLASLt has {} algorithms for this product", count));
     return suggestions[rank];
   }
 

@@ -24,7 +24,7 @@ const Api& api() {
 }
 
 void check(int status, const char* doing) {
-  if (status / 1000 * 1000 == dnn::kNotSupported) throw Declined("cuDNN has no such kernel for this convolution");
+  if (status / 1000 * 1000 == dnn::kNotSupported) throw plan::Declined("cuDNN has no such kernel for this convolution");
   STOKER_CHECK(status == 0, "cannot {} a convolution: {}", doing, Api::describe(status));
 }
 

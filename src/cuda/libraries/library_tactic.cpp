@@ -76,7 +76,7 @@ os::SharedLibrary open_optional_library(const std::vector<std::string>& files) {
   try {
     return open_library(files);
   } catch (const Error& error) {
-    throw Declined(error.what());
+    throw plan::Declined(error.what());
   }
 }
 

@@ -7,18 +7,11 @@
 #include <optional>
 #include <string>
 
-#include "base/error.h"
 #include "cuda/libraries/library_stores.h"
 #include "cuda/runtime/backend.h"
 #include "cuda/runtime/gpu.h"
 
 namespace stoker::cuda {
-
-/// The library is not installed, or has no such kernel for this problem. Nothing is wrong.
-class Declined : public Error {
- public:
-  using Error::Error;
-};
 
 /// As `open_library`, but one that is missing declines.
 os::SharedLibrary open_optional_library(const std::vector<std::string>& files);

@@ -16,8 +16,9 @@ std::vector<std::filesystem::path> search_path() {
   std::istringstream chosen(os::environment("STOKER_CUDA_LIBRARY_PATH").value_or(""));
   for (std::string folder; std::getline(chosen, folder, ':');) folders.emplace_back(folder);
   folders.emplace_back();
-  for (const char* wheel : {"cu13", "cuda_nvrtc", "cublas", "cudnn"})
-    folders.emplace_back(fmt::format("{}/cuda/nvidia/{}/lib", os::own_folder(), wheel));
+  for (const char* beside : {".", "../lib"})  // The second is for a program that Stoker is linked into.
+    for (const char* wheel : {"cu13", "cuda_nvrtc", "cublas", "cudnn"})
+      folders.emplace_back(fmt::format("{}/{}/cuda/nvidia/{}/lib", os::own_folder(), beside, wheel));
   folders.emplace_back(os::environment("CUDA_HOME").value_or("/usr/local/cuda") + "/lib64");
   return folders;
 }

@@ -9,7 +9,6 @@
 
 #include "base/os.h"
 #include "cpu/device.h"
-#include "cuda/libraries/library_tactic.h"
 #include "plan/describe.h"
 #include "plan/sample_data.h"
 #include "support/trial.h"
@@ -154,7 +153,7 @@ class Checker {
         const auto verdict = trial.matches(result_of(candidates[k], device_, trial, step), options_.tolerance);
         const std::string message = verdict.message();
         if (!verdict) faults[k] = message.substr(0, message.find(ir::to_string(group)));
-      } catch (const cuda::Declined&) {
+      } catch (const plan::Declined&) {
         ++declined;
       } catch (const std::exception& error) {
         faults[k] = std::string(error.what()) + "\n";
