@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cmath>
 #include <cstdlib>
 #include <future>
 #include <map>
@@ -62,6 +63,12 @@ class Watched final : public plan::Kernel {
   std::string name_;
   std::optional<int> hang_seconds_;
 };
+
+bool has_finite_result(const Trial& trial, const ir::Group& group) {
+  return std::ranges::any_of(group.written_slots(), [&](int slot) {
+    return std::ranges::any_of(trial.expected(slot), [](double value) { return std::isfinite(value); });
+  });
+}
 
 class Checker {
  public:
@@ -163,7 +170,8 @@ class Checker {
 
     const int tried = static_cast<int>(candidates.size()) - declined;
     const int wrong = static_cast<int>(candidates.size() - std::ranges::count(faults, ""));
-    fmt::print("{}: {} of {} right\n", step, tried - wrong, tried);
+    fmt::print("{:2} of {:2} right: {}\n", tried - wrong, tried, step);
+    if (!has_finite_result(trial, group)) fmt::print("DOUBTFUL: nothing in the reference's result is finite\n");
     for (size_t k = 0; k < faults.size(); ++k)
       if (!faults[k].empty()) fmt::print("WRONG {}: {}", candidates[k].tactic->name(), faults[k]);
     if (wrong != 0) fmt::print("{}\n", ir::to_string(group));
