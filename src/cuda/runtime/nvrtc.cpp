@@ -21,14 +21,22 @@ struct Nvrtc {
   std::vector<int> architectures;
 };
 
+/// NVRTC asks the loader for this by name, which may find a wheel's copy only once it is loaded.
+void preload_builtins(int version) {
+  try {
+    open_library({"libnvrtc-builtins.so." + version_name(version)});
+  } catch (const Error&) {
+    return;  // NVRTC may find it by itself, and will say so if it does not.
+  }
+}
+
 Nvrtc open_nvrtc() {
   Nvrtc opened{open_library(versions_for_driver("libnvrtc.so"))};
   int major = 0;
   int minor = 0;
   opened.nvrtcVersion(&major, &minor);
   opened.version = major * 1000 + minor * 10;
-  // NVRTC asks the loader for this by name, which finds a wheel's copy only once it is loaded.
-  open_library({"libnvrtc-builtins.so." + version_name(opened.version)});
+  preload_builtins(opened.version);
   int count = 0;
   opened.nvrtcGetNumSupportedArchs(&count);
   opened.architectures.resize(count);
