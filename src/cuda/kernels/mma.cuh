@@ -13,7 +13,10 @@ struct Fragment {
 
 /// A lane's part of 16 x 16 sums. The four lanes of a quad hold the same two rows.
 struct Sums {
-  f32 at[2][4];
+  f32 values[8];  ///< In the order of the instructions' registers.
+
+  STOKER_DEVICE f32& at(int half, int slot) { return values[slot / 2 * 4 + 2 * half + slot % 2]; }
+  STOKER_DEVICE f32 at(int half, int slot) const { return values[slot / 2 * 4 + 2 * half + slot % 2]; }
 
   static STOKER_DEVICE int row(int half) { return 8 * half + threadIdx.x % 32 / 4; }
   static STOKER_DEVICE int column(int slot) { return slot / 2 * 8 + threadIdx.x % 4 * 2 + slot % 2; }
@@ -92,7 +95,7 @@ STOKER_DEVICE Fragment load_matrices(const void* row) {
 /// `a` go down its rows first, and those of `b` along its depth first.
 template <class T>
 STOKER_DEVICE void mma(Sums& sums, const Fragment& a, const Fragment& b) {
-#define STOKER_SUMS "+f"(sums.at[0][i]), "+f"(sums.at[0][i + 1]), "+f"(sums.at[1][i]), "+f"(sums.at[1][i + 1])
+#define STOKER_SUMS "+f"(sums.at(0, i)), "+f"(sums.at(0, i + 1)), "+f"(sums.at(1, i)), "+f"(sums.at(1, i + 1))
 #define STOKER_MMA(shape, type)                                              \
   asm("mma.sync.aligned." shape ".row.col.f32." type "." type                \
       ".f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};" \

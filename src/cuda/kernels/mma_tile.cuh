@@ -118,8 +118,7 @@ template <class T>
 STOKER_DEVICE Fragment narrow(const Sums& sums) {
   Fragment result;
 #pragma unroll
-  for (int i = 0; i < 4; ++i)
-    result.words[i] = narrow_pair<T>(sums.at[i % 2][i / 2 * 2], sums.at[i % 2][i / 2 * 2 + 1]);
+  for (int i = 0; i < 4; ++i) result.words[i] = narrow_pair<T>(sums.values[2 * i], sums.values[2 * i + 1]);
   return result;
 }
 
@@ -148,7 +147,7 @@ struct Run {
     Pack<f32, 8> run;
 #pragma unroll
     for (int odd = 0; odd < 2; ++odd) {
-      f32 quarters[4] = {sums.at[0][odd], sums.at[1][odd], sums.at[0][2 + odd], sums.at[1][2 + odd]};
+      f32 quarters[4] = {sums.values[odd], sums.values[2 + odd], sums.values[4 + odd], sums.values[6 + odd]};
       transpose_quad(quarters);
 #pragma unroll
       for (int i = 0; i < 4; ++i) run.at[2 * i + odd] = quarters[i];

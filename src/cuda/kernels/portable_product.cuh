@@ -51,7 +51,7 @@ class PortableProduct {
   };
 
   /// Every warp's sums, in the ring's place.
-  using Parts = Pack<f32, 4>[kDepthWarps][2 * kRowBlocks][kColumnBlocks][kLayerThreads];
+  using Parts = Pack<f32, 4>[kDepthWarps][2 * kRowBlocks * kColumnBlocks][kLayerThreads];
 
   STOKER_DEVICE PortableProduct(int rows, int columns) {
     const u32 row_tiles = (rows + kRows - 1) / kRows, column_tiles = (columns + kColumns - 1) / kColumns;
@@ -130,7 +130,7 @@ class PortableProduct {
         for (int i = 0; i < 4; ++i) {
 #pragma unroll
           for (int row = 0; row < 2 * kRowBlocks; ++row)
-            sums_[row / 2][slot / 4].at[row % 2][slot % 4] += rows[row].at[i] * column.at[i];
+            sums_[row / 2][slot / 4].at(row % 2, slot % 4) += rows[row].at[i] * column.at[i];
         }
       }
     }
@@ -140,27 +140,22 @@ class PortableProduct {
   STOKER_DEVICE void merge_depth_warps() {
     Parts& parts = *reinterpret_cast<Parts*>(dynamic_shared());
     const int thread = threadIdx.x % kLayerThreads;
-    const auto for_each_row = [&](const auto& visit) {
-#pragma unroll
-      for (int row = 0; row < 2 * kRowBlocks; ++row) {
-#pragma unroll
-        for (int column = 0; column < kColumnBlocks; ++column) visit(sums_[row / 2][column].at[row % 2], row, column);
-      }
-    };
+    const auto four = [&](int i) { return &sums_[i / 2 / kColumnBlocks][i / 2 % kColumnBlocks].values[i % 2 * 4]; };
     __syncthreads();
-    for_each_row([&](const f32(&sums)[4], int row, int column) {
-      if (depth_warp_ > 0) parts[depth_warp_][row][column][thread] = {{sums[0], sums[1], sums[2], sums[3]}};
-    });
+#pragma unroll
+    for (int i = 0; i < 2 * kRowBlocks * kColumnBlocks; ++i)
+      if (depth_warp_ > 0) parts[depth_warp_][i][thread] = {{four(i)[0], four(i)[1], four(i)[2], four(i)[3]}};
     __syncthreads();
     if (depth_warp_ > 0) return;
-    for_each_row([&](f32(&sums)[4], int row, int column) {
+#pragma unroll
+    for (int i = 0; i < 2 * kRowBlocks * kColumnBlocks; ++i) {
 #pragma unroll
       for (int layer = 1; layer < kDepthWarps; ++layer) {
-        const Pack<f32, 4> part = parts[layer][row][column][thread];
+        const Pack<f32, 4> part = parts[layer][i][thread];
 #pragma unroll
-        for (int i = 0; i < 4; ++i) sums[i] += part.at[i];
+        for (int j = 0; j < 4; ++j) four(i)[j] += part.at[j];
       }
-    });
+    }
   }
 
   STOKER_DEVICE void store(const Arguments& arguments, int rows, int columns) const {

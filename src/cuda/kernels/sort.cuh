@@ -43,6 +43,7 @@ class RowSort {
 
  public:
   static STOKER_DEVICE void run(const Rows<const T>& values, const Rows<i64>& positions, int length, int count) {
+    static_assert(sizeof(Shared) <= Config::kSharedBytes);
     const u32 slices = (count + kCapacity - 1) / kCapacity;
     const int row = blockIdx.x / slices, first = blockIdx.x % slices * kCapacity;
     const int wanted = min(count - first, kCapacity);
@@ -105,10 +106,7 @@ class RowSort {
     int gathered;
   };
 
-  static STOKER_DEVICE Shared& shared() {
-    __shared__ Shared memory;
-    return memory;
-  }
+  static STOKER_DEVICE Shared& shared() { return *reinterpret_cast<Shared*>(dynamic_shared()); }
 
   STOKER_DEVICE RowSort(const Rows<const T>& values, int row, int length)
       : values_(values), row_(row), length_(length) {}

@@ -33,8 +33,7 @@ ConfigStruct& ConfigStruct::real(std::string_view name, float value) {
 std::string ConfigStruct::text() const { return fmt::format("struct {} {{\n{}}};\n", name_, members_); }
 
 std::string print_int(const ir::Expr& size) {
-  return size.bounds().within(INT32_MIN, INT32_MAX) && size.integer() ? print_size(size)
-                                                                      : fmt::format("int({})", print_size(size));
+  return size.integer() ? print_size(size) : fmt::format("int({})", print_size(size));
 }
 
 std::string print_start(const ir::View& view) {
@@ -47,16 +46,28 @@ std::string print_view(const ir::View& view) {
   return fmt::format("{{{}, {{{}}}}}", print_start(view), fmt::join(strides, ", "));
 }
 
-std::string print_kernel(const ir::Group& group, std::string_view header, std::string_view definitions, int threads,
-                         std::string_view statement) {
-  return fmt::format(R"(#include "cuda/kernels/{}"
+KernelSpec instantiate(const ir::Group& group, const ir::Target& target, const Instance& instance) {
+  constexpr auto kSource = R"(#include "cuda/kernels/{}"
 {}
 {}
-extern "C" __global__ void __launch_bounds__({}) stoker_kernel(const __grid_constant__ Arguments arguments) {{
+extern "C" __global__ void __launch_bounds__({}, {}) stoker_kernel(const __grid_constant__ Arguments arguments) {{
   {};
 }}
-)",
-                     header, print_prelude(group), definitions, threads, statement);
+)";
+  const int threads = 32 * instance.footprint.warps;
+  return {.source = fmt::format(
+              kSource, instance.header, print_prelude(group, static_cast<int>(instance.tensor_maps.size())),
+              instance.definitions, threads, instance.footprint.resident_blocks(target), instance.statement),
+          .grid = {instance.blocks, 1, 1},
+          .threads = threads,
+          .shared_bytes = instance.footprint.shared_bytes,
+          .tensor_maps = instance.tensor_maps};
+}
+
+Recipes in_order(const Ranking& ranking) {
+  Recipes recipes;
+  for (const auto& [cycles, recipe] : ranking) recipes.push_back(recipe);
+  return recipes;
 }
 
 int tilings_offered(const plan::TacticRequest& request) {

@@ -1,12 +1,13 @@
 // The few generated lines that apply a kernel template to one Group.
 #pragma once
 
-#include <algorithm>
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "cuda/kernel_spec.h"
+#include "cuda/tactics/occupancy.h"
 
 namespace stoker::cuda {
 
@@ -35,28 +36,51 @@ std::string print_start(const ir::View& view);
 /// "{start, {strides...}}"
 std::string print_view(const ir::View& view);
 
-/// A kernel that includes `header` of cuda/kernels, and runs one statement.
-std::string print_kernel(const ir::Group& group, std::string_view header, std::string_view definitions, int threads,
-                         std::string_view statement);
+/// A kernel that is one call of a template.
+struct Instance {
+  std::string header;  ///< Under cuda/kernels.
+  std::string definitions;
+  std::string statement;
+  ir::Expr blocks;
+  Footprint footprint;  ///< The compiler is held to the number of resident blocks that follows from it.
+  std::vector<TensorMapSpec> tensor_maps;
+};
+
+KernelSpec instantiate(const ir::Group& group, const ir::Target& target, const Instance& instance);
 
 /// How many of its best tilings a family offers.
 int tilings_offered(const plan::TacticRequest& request);
 
-template <class Tiling>
-struct Ranked {
-  Tiling tiling;
-  double cycles;
-};
-
-/// Recipes for the tilings of the fewest cycles, from `tiling.name()` and `kernel.launch(tiling)`.
+/// Of the tilings whose `kernel.footprint` fits, the `count` with the fewest `kernel.cycles`, best first.
 template <class Kernel, class Tiling>
-Recipes best_recipes(const Kernel& kernel, std::vector<Ranked<Tiling>> tilings, const plan::TacticRequest& request) {
-  std::ranges::stable_sort(tilings, {}, &Ranked<Tiling>::cycles);
-  tilings.resize(std::min<size_t>(tilings.size(), tilings_offered(request)));
-  Recipes recipes;
-  for (const Ranked<Tiling>& ranked : tilings)
-    recipes.push_back({ranked.tiling.name(), [kernel, ranked] { return std::vector{kernel.launch(ranked.tiling)}; }});
-  return recipes;
+std::vector<Tiling> best_tilings(const Kernel& kernel, const std::vector<Tiling>& tilings, const Problem& problem,
+                                 size_t count) {
+  std::multimap<double, Tiling> ranking;
+  for (const Tiling& tiling : tilings)
+    if (kernel.footprint(tiling).resident_blocks(problem.target) > 0)
+      ranking.emplace(kernel.cycles(tiling, problem), tiling);
+  std::vector<Tiling> best;
+  for (const auto& [cycles, tiling] : ranking)
+    if (best.size() < count) best.push_back(tiling);
+  return best;
 }
+
+/// Recipes by the cycles that they should take.
+using Ranking = std::multimap<double, Recipe>;
+
+/// The best tilings as recipes, from `tiling.name` and `kernel.launch`.
+template <class Kernel, class Tiling>
+Ranking rank_recipes(const Kernel& kernel, const std::vector<Tiling>& tilings, const Problem& problem) {
+  Ranking ranking;
+  for (const Tiling& tiling : best_tilings(kernel, tilings, problem, tilings_offered(problem.request))) {
+    const auto launches = [kernel, tiling, &target = problem.target] {
+      return std::vector{kernel.launch(tiling, target)};
+    };
+    ranking.emplace(kernel.cycles(tiling, problem), Recipe{tiling.name(), launches});
+  }
+  return ranking;
+}
+
+Recipes in_order(const Ranking& ranking);
 
 }  // namespace stoker::cuda

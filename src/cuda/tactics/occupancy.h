@@ -9,18 +9,23 @@ namespace stoker::cuda {
 
 inline int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
-struct GridCost {
-  int64_t blocks = 0;
-  int warps = 0;      ///< Of a block.
-  int registers = 0;  ///< Of a thread.
+/// What one block takes of a multiprocessor.
+struct Footprint {
+  int warps = 0;
+  int registers = 0;  ///< Of a thread, with which it would not spill.
   int shared_bytes = 0;
+
+  /// How many fit at once; 0 if none does.
+  int resident_blocks(const ir::Target& target) const;
+};
+
+struct Effort {
+  int64_t blocks = 0;
   double busy_cycles = 0;    ///< For which a warp occupies its scheduler's busiest unit.
   double lone_cycles = 0;    ///< That a block takes with a multiprocessor to itself and memory in ample supply.
   double fetched_bytes = 0;  ///< By a block, from L2.
-
-  /// Whether a block fits a multiprocessor, without spilling.
-  bool fits(const ir::Target& target) const;
-  double cycles(const ir::Target& target) const;
 };
+
+double estimate_cycles(const Footprint& footprint, const Effort& effort, const ir::Target& target);
 
 }  // namespace stoker::cuda

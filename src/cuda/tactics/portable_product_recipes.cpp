@@ -8,7 +8,6 @@
 #include "cuda/codegen/source.h"
 #include "cuda/tactics/families.h"
 #include "cuda/tactics/instantiation.h"
-#include "cuda/tactics/occupancy.h"
 #include "cuda/tactics/unfolded_operand.h"
 
 namespace stoker::cuda {
@@ -50,48 +49,48 @@ class ProductKernel {
       : group_(group),
         operands_(unfold(group, product)),
         dtype_(group.slots[product.a.slot].dtype),
-        tensor_cores_(dtype_ != DType::f32 || (product.tf32 && target.has_tf32())) {}
+        tensor_cores_(dtype_ != DType::f32 || (product.tf32 && target.has_tf32())),
+        asynchronous_(target.architecture >= 80) {}
 
   /// The deepest ring that is of use, and that leaves room for a second block.
   int stages(Tiling tiling, const Problem& problem) const {
-    const bool asynchronous = problem.target.architecture >= 80;
-    const int64_t most = std::min<int64_t>(asynchronous ? 4 : 2, steps(tiling, problem) + 1);
+    const int64_t most = std::min<int64_t>(asynchronous_ ? 4 : 2, steps(tiling, problem) + 1);
     while (tiling.stages < most && (tiling.stages + 1) * stage_bytes(tiling) <= problem.target.shared_bytes / 2)
       ++tiling.stages;
     return tiling.stages;
   }
 
-  GridCost cost(const Tiling& tiling, const Problem& problem) const {
+  Footprint footprint(const Tiling& tiling) const {
+    const int parts = 4 * tiling.depth_warps * tiling.rows() * tiling.columns();
+    const int operands = (tensor_cores_ ? 8 : 12) * tiling.row_blocks;
+    return {.warps = tiling.warps(),
+            .registers = 48 + 8 * tiling.row_blocks * tiling.column_blocks + operands + loader_registers(tiling),
+            .shared_bytes = std::max(tiling.stages * stage_bytes(tiling), tiling.depth_warps > 1 ? parts : 0)};
+  }
+
+  double cycles(const Tiling& tiling, const Problem& problem) const {
     const int sums = tiling.row_blocks * tiling.column_blocks, fragments = tiling.row_blocks + tiling.column_blocks;
-    const int threads = 32 * tiling.warps();
-    const double chunks = 4.0 * tiling.depth_warps / threads;  // of a thread, for each row of a tile
-    const double transfers = chunks * (tiling.rows() * operands_.a.pieces() + tiling.columns() * operands_.b.pieces());
     const double arithmetic = tensor_cores_ ? std::max(26.0 * sums, 32.0 * fragments) : 128.0 * sums + 48.0 * fragments;
     const double end_cycles = (tiling.depth_warps > 1 ? 120.0 : 80.0) * sums;
     const double count = steps(tiling, problem);
-    const double busy_cycles = count * (arithmetic + 8 * transfers + 20) + end_cycles + 100;
+    const double busy_cycles = count * (arithmetic + 8 * transfers(tiling) + 20) + end_cycles + 100;
     const double depth_bytes = problem.typical(operands_.a.depth()) * size_of(dtype_);
-    return {.blocks = problem.typical(blocks(tiling)),
-            .warps = tiling.warps(),
-            .registers = 48 + 8 * sums + (tensor_cores_ ? 4 : 12) * tiling.row_blocks + static_cast<int>(3 * transfers),
-            .shared_bytes = shared_bytes(tiling),
-            .busy_cycles = busy_cycles,
-            .lone_cycles = 1500 + 1.2 * busy_cycles + count * 500 / (tiling.stages - 1),
-            .fetched_bytes = (tiling.rows() + tiling.columns()) * depth_bytes};
+    const Effort effort{.blocks = problem.typical(blocks(tiling)),
+                        .busy_cycles = busy_cycles,
+                        .lone_cycles = 1500 + 1.2 * busy_cycles + count * 500 / (tiling.stages - 1),
+                        .fetched_bytes = (tiling.rows() + tiling.columns()) * depth_bytes};
+    return estimate_cycles(footprint(tiling), effort, problem.target);
   }
 
-  KernelSpec launch(const Tiling& tiling) const {
+  KernelSpec launch(const Tiling& tiling, const ir::Target& target) const {
     const std::string definitions = print_epilogue(group_, epilogue_width(group_)) +
                                     operands_.a.print_layout("LayoutA") + operands_.b.print_layout("LayoutB") +
                                     config(tiling).text();
     const std::string statement =
         fmt::format("PortableProduct<Config, Arguments, Epilogue>::run(arguments,\n    {},\n    {})",
                     operands_.a.print(), operands_.b.print());
-    const int threads = 32 * tiling.warps();
-    return {.source = print_kernel(group_, "portable_product.cuh", definitions, threads, statement),
-            .grid = {blocks(tiling), 1, 1},
-            .threads = threads,
-            .shared_bytes = shared_bytes(tiling)};
+    return instantiate(group_, target,
+                       {"portable_product.cuh", definitions, statement, blocks(tiling), footprint(tiling)});
   }
 
  private:
@@ -111,10 +110,14 @@ class ProductKernel {
     return operands_.a.tile_bytes(tiling.rows(), depth) + operands_.b.tile_bytes(tiling.columns(), depth);
   }
 
-  int shared_bytes(const Tiling& tiling) const {
-    const int parts = 4 * tiling.depth_warps * tiling.rows() * tiling.columns();
-    return std::max(tiling.stages * stage_bytes(tiling), tiling.depth_warps > 1 ? parts : 0);
+  /// The copies that a thread makes in each step.
+  int transfers(const Tiling& tiling) const {
+    const auto chunks = [&](int rows) { return divide_up(rows * tiling.depth_warps * 4, 32 * tiling.warps()); };
+    return static_cast<int>(chunks(tiling.rows()) * operands_.a.pieces() +
+                            chunks(tiling.columns()) * operands_.b.pieces());
   }
+
+  int loader_registers(const Tiling& tiling) const { return (asynchronous_ ? 3 : 6) * transfers(tiling); }
 
   ConfigStruct config(const Tiling& tiling) const {
     return ConfigStruct("Config")
@@ -129,13 +132,14 @@ class ProductKernel {
         .number("kColumnBlocks", tiling.column_blocks)
         .number("kWarpDepth", warp_depth())
         .number("kStages", tiling.stages)
-        .number("kSharedBytes", shared_bytes(tiling));
+        .number("kSharedBytes", footprint(tiling).shared_bytes);
   }
 
   const ir::Group& group_;
   UnfoldedProduct operands_;
   DType dtype_;
   bool tensor_cores_;
+  bool asynchronous_;  ///< Whether there is cp.async.
 };
 
 }  // namespace
@@ -147,13 +151,9 @@ Recipes portable_product_recipes(const Problem& problem) {
   if (dtype != DType::f32 && dtype != DType::f16 && !(dtype == DType::bf16 && problem.target.has_bf16())) return {};
   const ProductKernel kernel(problem.group, *product, problem.target);
 
-  std::vector<Ranked<Tiling>> tilings;
-  for (Tiling tiling : kTilings) {
-    tiling.stages = kernel.stages(tiling, problem);
-    const GridCost cost = kernel.cost(tiling, problem);
-    if (cost.fits(problem.target)) tilings.push_back({tiling, cost.cycles(problem.target)});
-  }
-  return best_recipes(kernel, std::move(tilings), problem.request);
+  std::vector<Tiling> tilings(kTilings.begin(), kTilings.end());
+  for (Tiling& tiling : tilings) tiling.stages = kernel.stages(tiling, problem);
+  return in_order(rank_recipes(kernel, tilings, problem));
 }
 
 }  // namespace stoker::cuda

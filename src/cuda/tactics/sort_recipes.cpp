@@ -16,22 +16,26 @@ int power_of_two(int64_t least, int64_t low, int64_t high) {
   return static_cast<int>(std::bit_ceil(static_cast<uint64_t>(std::clamp(least, low, high))));
 }
 
-KernelSpec launch(const ir::Group& group, const ir::RowSort& call, int threads, int capacity) {
+KernelSpec launch(const ir::Group& group, const ir::Target& target, const ir::RowSort& call, int threads,
+                  int capacity) {
   const ir::Expr &length = call.values.shape[1], &count = call.positions.shape[1];
   const DType dtype = group.slots[call.values.slot].dtype;
   const DType key = size_of(dtype) == 8 ? DType::u64 : DType::u32;
-  const std::string config = ConfigStruct("Config")
-                                 .type("Element", dtype)
-                                 .type("Key", key)
-                                 .flag("kDescending", call.options.descending)
-                                 .number("kThreadBits", std::countr_zero(static_cast<unsigned>(threads)))
-                                 .number("kCapacity", capacity)
-                                 .text();
+  ConfigStruct config = ConfigStruct("Config")
+                            .type("Element", dtype)
+                            .type("Key", key)
+                            .flag("kDescending", call.options.descending)
+                            .number("kThreadBits", std::countr_zero(static_cast<unsigned>(threads)))
+                            .number("kCapacity", capacity);
   const std::string statement = fmt::format("RowSort<Config>::run({}, {}, {}, {})", print_view(call.values),
                                             print_view(call.positions), print_int(length), print_int(count));
-  return {.source = print_kernel(group, "sort.cuh", config, threads, statement),
-          .grid = {call.values.shape[0] * ir::ceil_div(count, capacity), 1, 1},
-          .threads = threads};
+  const int shared_bytes = capacity * 2 * size_of(key) + 8 * threads + 256;
+  return instantiate(group, target,
+                     {.header = "sort.cuh",
+                      .definitions = config.number("kSharedBytes", shared_bytes).text(),
+                      .statement = statement,
+                      .blocks = call.values.shape[0] * ir::ceil_div(count, capacity),
+                      .footprint = {.warps = threads / 32, .registers = 64, .shared_bytes = shared_bytes}});
 }
 
 }  // namespace
@@ -48,10 +52,10 @@ Recipes sort_recipes(const Problem& problem) {
   Recipes recipes;
   for (int threads = favourite; threads >= std::max(favourite / 4, 32); threads /= 2) {
     if (std::ssize(recipes) == tilings_offered(problem.request)) break;
-    recipes.push_back(
-        {fmt::format("sort_{}_threads{}", capacity, threads), [&group = problem.group, call, threads, capacity] {
-           return std::vector{launch(group, *call, threads, capacity)};
-         }});
+    recipes.push_back({fmt::format("sort_{}_threads{}", capacity, threads),
+                       [&group = problem.group, &target = problem.target, call, threads, capacity] {
+                         return std::vector{launch(group, target, *call, threads, capacity)};
+                       }});
   }
   return recipes;
 }

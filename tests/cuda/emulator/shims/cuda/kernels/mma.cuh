@@ -97,7 +97,7 @@ void mma(Sums& sums, const Fragment& a, const Fragment& b) {
       for (int i = 0; i < 8; ++i) {
         const int half = i / 4, slot = i % 4;
         const f32 *row = left[8 * half + lane / 4], *column = right[slot / 2 * 8 + lane % 4 * 2 + slot % 2];
-        for (int depth = 0; depth < kDepth; ++depth) lanes[lane]->sums.at[half][slot] += row[depth] * column[depth];
+        for (int depth = 0; depth < kDepth; ++depth) lanes[lane]->sums.at(half, slot) += row[depth] * column[depth];
       }
     }
   });

@@ -1,0 +1,254 @@
+// Attention on mma.sync, in one pass over the keys.
+//
+// A block takes some queries of one head, and streams the keys and values through a ring in shared memory. Its warps
+// form a grid: each has its own queries, and its own part of every step's keys. Splitting the keys shortens the chain
+// of dependent instructions when there are too few queries to fill the GPU; the warps then merge their results.
+#pragma once
+
+#include "cuda/kernels/attention/query_rows.cuh"
+
+namespace stoker::kernels {
+
+/// Config also has kQueryWarps and kKeyWarps, the grid of warps, and kRowBlocks, a warp's queries in sixteens.
+template <class Config>
+class PortableAttention {
+ public:
+  static STOKER_DEVICE void run(const AttentionOperands<Config>& operands) {
+    static_assert(sizeof(Ring) <= Config::kSharedBytes && (kKeyWarps == 1 || sizeof(Parts) <= Config::kSharedBytes));
+    PortableAttention block(operands);
+    wait_for_inputs();
+    release_next_kernel();
+    block.fill_ring();
+    block.attend();
+    if constexpr (kKeyWarps == 1) {
+      block.store();
+    } else {
+      block.merge_and_store();
+    }
+  }
+
+ private:
+  static constexpr int kQueryWarps = Config::kQueryWarps, kKeyWarps = Config::kKeyWarps;
+  static constexpr int kRowBlocks = Config::kRowBlocks, kKeyBlocks = Config::kKeyBlocks, kStages = Config::kStages;
+  static constexpr int kDepthBlocks = (Config::kDepth + 15) / 16, kValueBlocks = (Config::kValueDepth + 15) / 16;
+  static constexpr int kThreads = 32 * kQueryWarps * kKeyWarps;
+  static constexpr int kQueries = 16 * kRowBlocks * kQueryWarps, kStepKeys = 16 * kKeyBlocks * kKeyWarps;
+
+  using T = typename Config::Element;
+  using Rows = QueryRows<Config, kValueBlocks>;
+  using Scores = typename Rows::Scores[kRowBlocks];
+  using Weights = typename Rows::Weights[kRowBlocks];
+
+  struct Ring {
+    Tile<T, kQueries, 16 * kDepthBlocks, false> q;
+    Tile<T, kStepKeys, 16 * kDepthBlocks, false> k[kStages];
+    Tile<T, 16 * kValueBlocks, kStepKeys, true> v[kStages];
+  };
+
+  /// What each warp found over its keys. It takes the ring's place.
+  struct alignas(16) Parts {
+    f32 sums[kKeyWarps][kQueries][16 * kValueBlocks + 8];
+    f32 references[kKeyWarps][kQueries];
+    f32 totals[kKeyWarps][kQueries];
+  };
+
+  STOKER_DEVICE explicit PortableAttention(const AttentionOperands<Config>& operands)
+      : in_(operands), first_(operands.first_query(kQueries)) {}
+
+  static STOKER_DEVICE Ring& ring() { return *reinterpret_cast<Ring*>(dynamic_shared()); }
+  static STOKER_DEVICE int key_warp() { return kKeyWarps == 1 ? 0 : threadIdx.x / 32 / kQueryWarps; }
+  /// Where the warp's blocks start, among the block's queries and a step's keys.
+  static STOKER_DEVICE int row_of(int block) { return 16 * (threadIdx.x / 32 % kQueryWarps * kRowBlocks + block); }
+  static STOKER_DEVICE int key_of(int block) { return 16 * (key_warp() * kKeyBlocks + block); }
+
+  /// The first values are a group of their own, so that they travel while the first scores are computed.
+  STOKER_DEVICE void fill_ring() {
+    fetch<Config::kDepth>(ring().q, in_.q, first_.row, in_.queries);
+    fetch<Config::kDepth>(ring().k[0], in_.k, 0, in_.keys);
+    commit_copies();
+    load_mask(0);
+    fetch<Config::kValueDepth>(ring().v[0], in_.v, 0, in_.keys);
+    commit_copies();
+#pragma unroll
+    for (int stage = 1; stage < kStages; ++stage) fetch_step(stage, stage * kStepKeys);
+  }
+
+  STOKER_DEVICE void attend() {
+    await_copies<kStages>();
+    __syncthreads();
+    load_queries();
+#pragma unroll 1
+    for (int first_key = 0, stage = 0;;) {
+      const bool first = first_key == 0, whole = first_key + kStepKeys <= in_.keys;
+      Weights weights;
+      if (first || !whole || !weigh_hopefully(weights, stage)) weigh_carefully(weights, stage, first_key);
+      if (first) {
+        await_copies<kStages - 1>();
+        __syncthreads();
+      }
+      accumulate(weights, stage);
+
+      first_key += kStepKeys;
+      if (kStages == 1 || first_key >= in_.keys) return;
+      load_mask(first_key);
+      await_copies<kStages == 1 ? 0 : kStages - 2>();
+      __syncthreads();
+      fetch_step(stage, first_key + (kStages - 1) * kStepKeys);
+      stage = stage + 1 == kStages ? 0 : stage + 1;
+    }
+  }
+
+  /// Fills the tile's lines with the head's rows from `first` on, and with zeros beyond `rows` and `kColumns`.
+  template <int kColumns, class Destination>
+  STOKER_DEVICE void fetch(Destination& tile, const Heads<const T>& source, int first, int rows) const {
+    constexpr int kLineChunks = Destination::kLength / 8, kChunks = Destination::kLines * kLineChunks;
+    constexpr bool kSameColumn = kThreads % kLineChunks == 0;  // in every round, so that the addresses are cheap
+    const T* start = source.at(first_.batch, first_.head, first, 0);
+#pragma unroll
+    for (int round = 0; round < kChunks; round += kThreads) {
+      if (round + kThreads > kChunks && round + threadIdx.x >= kChunks) break;
+      const u32 chunk = threadIdx.x + (kSameColumn ? 0 : round);
+      const int line = chunk / kLineChunks + (kSameColumn ? round / kLineChunks : 0), column = chunk % kLineChunks * 8;
+      Transfer<T, 8> transfer;
+      transfer.start(tile.line(line) + column, start + (line * source.strides[2] + column),
+                     line < rows - first && column < kColumns);
+      transfer.finish(tile.line(line) + column);
+    }
+  }
+
+  STOKER_DEVICE void fetch_step(int stage, int first_key) const {
+    if (first_key < in_.keys) {
+      fetch<Config::kDepth>(ring().k[stage], in_.k, first_key, in_.keys);
+      fetch<Config::kValueDepth>(ring().v[stage], in_.v, first_key, in_.keys);
+    }
+    commit_copies();
+  }
+
+  STOKER_DEVICE void load_mask(int first_key) {
+#pragma unroll
+    for (int row = 0; row < kRowBlocks; ++row) rows_[row].load_mask(in_, first_ + row_of(row), first_key + key_of(0));
+  }
+
+  STOKER_DEVICE void load_queries() {
+#pragma unroll
+    for (int row = 0; row < kRowBlocks; ++row) {
+#pragma unroll
+      for (int depth = 0; depth < kDepthBlocks; ++depth)
+        queries_[row][depth] = ring().q.template fragment<Side::a>(row_of(row), 16 * depth);
+    }
+  }
+
+  /// The scores must start as zeros.
+  STOKER_DEVICE void score(Scores& scores, int stage) const {
+#pragma unroll
+    for (int key = 0; key < kKeyBlocks; ++key) {
+#pragma unroll
+      for (int depth = 0; depth < kDepthBlocks; ++depth) {
+        const Fragment keys = ring().k[stage].template fragment<Side::b>(key_of(key), 16 * depth);
+#pragma unroll
+        for (int row = 0; row < kRowBlocks; ++row) mma<T>(scores[row][key], queries_[row][depth], keys);
+      }
+    }
+#pragma unroll
+    for (int row = 0; row < kRowBlocks; ++row) rows_[row].add_mask(scores[row]);
+  }
+
+  /// Returns whether the weights are of use. It keeps no score, which spares registers.
+  STOKER_DEVICE bool weigh_hopefully(Weights& weights, int stage) const {
+    Scores scores = {};
+    score(scores, stage);
+    bool overflowed = false;
+#pragma unroll
+    for (int row = 0; row < kRowBlocks; ++row) {
+      weights[row] = rows_[row].weigh_hopefully(scores[row]);
+      overflowed |= weights[row].may_have_overflowed();
+    }
+    return !__any_sync(kAllLanes, overflowed);
+  }
+
+  STOKER_DEVICE void weigh_carefully(Weights& weights, int stage, int first_key) {
+    Scores scores = {};
+    score(scores, stage);
+    const int keys = in_.keys - first_key - key_of(0);
+#pragma unroll
+    for (int row = 0; row < kRowBlocks; ++row)
+      weights[row] = rows_[row].weigh_carefully(scores[row], in_.keys % kStepKeys != 0 && keys < 16 * kKeyBlocks, keys);
+  }
+
+  STOKER_DEVICE void accumulate(const Weights& weights, int stage) {
+#pragma unroll
+    for (int row = 0; row < kRowBlocks; ++row) rows_[row].count(weights[row]);
+#pragma unroll
+    for (int key = 0; key < kKeyBlocks; ++key) {
+#pragma unroll
+      for (int column = 0; column < kValueBlocks; ++column) {
+        const Fragment values = ring().v[stage].template fragment<Side::b>(16 * column, key_of(key));
+#pragma unroll
+        for (int row = 0; row < kRowBlocks; ++row) mma<T>(rows_[row].sums[column], weights[row].blocks[key], values);
+      }
+    }
+  }
+
+  STOKER_DEVICE void store() {
+#pragma unroll
+    for (int row = 0; row < kRowBlocks; ++row) rows_[row].store(in_, first_ + row_of(row));
+  }
+
+  static STOKER_DEVICE void publish(Parts& parts, const Rows& rows, int first_row) {
+#pragma unroll
+    for (int half = 0; half < 2; ++half) {
+      const int query = first_row + Sums::row(half);
+      const f32 total = rows.total(half);
+      if (Sums::column(0) == 0) {
+        parts.references[key_warp()][query] = rows.reference(half);
+        parts.totals[key_warp()][query] = total;
+      }
+#pragma unroll
+      for (int slot = 0; slot < 4 * kValueBlocks; slot += 2) {
+        const Sums& block = rows.sums[slot / 4];
+        *reinterpret_cast<Pack<f32, 2>*>(&parts.sums[key_warp()][query][Sums::column(slot)]) = {
+            {block.at(half, slot % 4), block.at(half, slot % 4 + 1)}};
+      }
+    }
+  }
+
+  /// Four columns of the result.
+  STOKER_DEVICE Pack<u32, 2> merge(const Parts& parts, int query, int column) const {
+    f32 top = parts.references[0][query];
+#pragma unroll
+    for (int warp = 1; warp < kKeyWarps; ++warp) top = fmaxf(top, parts.references[warp][query]);
+    f32 total = 0, sums[4] = {};
+#pragma unroll
+    for (int warp = 0; warp < kKeyWarps; ++warp) {
+      const f32 weight = Rows::weight(parts.references[warp][query], top);
+      const auto part = *reinterpret_cast<const Pack<f32, 4>*>(&parts.sums[warp][query][column]);
+      total += weight * parts.totals[warp][query];
+#pragma unroll
+      for (int i = 0; i < 4; ++i) sums[i] += weight * part.at[i];
+    }
+    const f32 factor = Rows::normalizer(in_, total);
+    return {{narrow_pair<T>(sums[0] * factor, sums[1] * factor), narrow_pair<T>(sums[2] * factor, sums[3] * factor)}};
+  }
+
+  STOKER_DEVICE void merge_and_store() const {
+    constexpr int kRowItems = Config::kValueDepth / 4, kItems = kQueries * kRowItems;
+    Parts& parts = *reinterpret_cast<Parts*>(dynamic_shared());
+    __syncthreads();
+#pragma unroll
+    for (int row = 0; row < kRowBlocks; ++row) publish(parts, rows_[row], row_of(row));
+    __syncthreads();
+#pragma unroll
+    for (int round = 0; round < kItems; round += kThreads) {
+      const u32 item = round + threadIdx.x;
+      const int query = item / kRowItems, column = item % kRowItems * 4;
+      if (item < kItems) Rows::write(in_, first_ + query, column, merge(parts, query, column));
+    }
+  }
+
+  const AttentionOperands<Config>& in_;
+  const Query first_;
+  Fragment queries_[kRowBlocks][kDepthBlocks];
+  Rows rows_[kRowBlocks];
+};
+
+}  // namespace stoker::kernels

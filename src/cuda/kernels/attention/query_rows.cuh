@@ -1,0 +1,184 @@
+// The running softmax of attention, over scores that lie in a warp's accumulators.
+#pragma once
+
+#include "cuda/kernels/attention/operands.cuh"
+#include "cuda/kernels/mma_tile.cuh"
+
+namespace stoker::kernels {
+
+/// 2 to the power x * scale + offset, to one part in 10,000 and without the special function unit. The exponent is
+/// confined to [-96, 32], and NaN counts as 32.
+STOKER_DEVICE f32 polynomial_exp2(f32 x, f32 scale, f32 offset) {
+  constexpr f32 kTop = 32, kRange = 128, kRounder = 0x1.8p23F + kTop;
+  const f32 descent = __saturatef(fmaf(x, -scale / kRange, (kTop - offset) / kRange));
+  const f32 whole = fmaf(descent, -kRange, kRounder);  // its low bits are the nearest integer
+  const f32 rest = fmaf(descent, -kRange, kRounder - whole);
+  const f32 power = fmaf(fmaf(fmaf(0.05517167F, rest, 0.24261112F), rest, 0.69326099F), rest, 0.99992807F);
+  return bit_cast<f32>(bit_cast<u32>(power) + (bit_cast<u32>(whole) << 23));
+}
+
+/// What a warp knows of 16 queries as it steps through the keys.
+///
+/// A key's weight is exp(score - reference). A row's reference trails its greatest score, and need only catch up when a
+/// weight would overflow f16. So most steps take no maximum, make no shuffle and do not rescale the sums.
+template <class Config, int kValueBlocks>
+class QueryRows {
+ public:
+  static constexpr int kKeyBlocks = Config::kKeyBlocks;
+
+  using Operands = AttentionOperands<Config>;
+  using Scores = Sums[kKeyBlocks];
+
+  /// Of one step.
+  struct Weights {
+    Fragment blocks[kKeyBlocks];  ///< Operand `a` of the product with the values.
+    f32 totals[2];                ///< Of this lane's part of its two rows.
+
+    STOKER_DEVICE bool may_have_overflowed() const { return (totals[0] > 0x1p15F) | (totals[1] > 0x1p15F); }
+  };
+
+  Sums sums[kValueBlocks] = {};  ///< Of the weighted values.
+
+  static STOKER_DEVICE f32 weight(f32 score, f32 reference) { return quick_exp2((score - reference) * kToExponent); }
+
+  /// What a row's sums are multiplied by in the end.
+  static STOKER_DEVICE f32 normalizer(const Operands& in, f32 total) {
+    return (Config::kZeroMaskedRows || in.keys == 0) && total == 0 ? 0 : __fdividef(1, total);
+  }
+
+  STOKER_DEVICE f32 reference(int half) const { return references_[half]; }
+
+  STOKER_DEVICE f32 total(int half) const {
+    const f32 pair = totals_[half] + __shfl_xor_sync(kAllLanes, totals_[half], 1);
+    return pair + __shfl_xor_sync(kAllLanes, pair, 2);
+  }
+
+  /// Comes well before `add_mask`, to hide its latency.
+  STOKER_DEVICE void load_mask(const Operands& in, const Query& first, int first_key) {
+    if constexpr (Config::kMasked) {
+#pragma unroll
+      for (int half = 0; half < kMaskRows; ++half) {
+        const int row = Config::kMaskPerQuery ? min(first.row + Sums::row(half), in.queries - 1) : 0;
+#pragma unroll
+        for (int slot = 0; slot < 4 * kKeyBlocks; slot += kMaskWidth) {
+          const int key = first_key + Sums::column(slot);
+          MaskPack& pack = mask_[half][slot / kMaskWidth] = {};
+          if (key < in.keys) pack = *reinterpret_cast<const MaskPack*>(in.mask.at(first.batch, first.head, row, key));
+        }
+      }
+    }
+  }
+
+  /// Makes scores of the products q k'.
+  STOKER_DEVICE void add_mask(Scores& scores) const {
+    if constexpr (!Config::kRawScores) {
+      for_each(scores, [&](f32& score, int half, int slot) {
+        const f32 mask = Config::kMasked ? convert<f32>(mask_[half % kMaskRows][slot / kMaskWidth].at[slot % kMaskWidth]) : 0;
+        score = fmaf(score, Config::kScale, mask);
+      });
+    }
+  }
+
+  /// By the references as they stand. The weights are of no use if they may have overflowed.
+  STOKER_DEVICE Weights weigh_hopefully(const Scores& scores) const { return weigh<Config::kPolynomials>(scores); }
+
+  /// Raises the references first. Only the first `keys` scores count, if the step is `ragged`.
+  STOKER_DEVICE Weights weigh_carefully(Scores& scores, bool ragged, int keys) {
+    if (ragged) {
+      for_each(scores, [&](f32& score, int, int slot) {
+        if (Sums::column(slot) >= keys) score = bit_cast<f32>(0xFF800000U);  // -inf
+      });
+    }
+#pragma unroll
+    for (int half = 0; half < 2; ++half) {
+      const f32 top = fmaxf(references_[half], greatest(scores, half));
+      scale_row(half, weight(references_[half], top));
+      references_[half] = top;
+    }
+    return weigh<0>(scores);
+  }
+
+  /// Goes with adding the weighted values to the sums.
+  STOKER_DEVICE void count(const Weights& weights) {
+#pragma unroll
+    for (int half = 0; half < 2; ++half) totals_[half] += weights.totals[half];
+  }
+
+  STOKER_DEVICE void store(const Operands& in, const Query& first) {
+#pragma unroll
+    for (int half = 0; half < 2; ++half) scale_row(half, normalizer(in, total(half)));
+#pragma unroll
+    for (int block = 0; block < kValueBlocks; ++block)
+      write(in, first + Run::row(), 16 * block + Run::column(), Run::of(narrow<typename Config::Element>(sums[block])));
+  }
+
+  template <int kCount>
+  static STOKER_DEVICE void write(const Operands& in, const Query& query, int column, const Pack<u32, kCount>& words) {
+    if (query.row < in.queries && column < Config::kValueDepth)
+      store_words(in.out.at(query.batch, query.head, query.row, column), words);
+  }
+
+ private:
+  static constexpr int kMaskRows = Config::kMaskPerQuery ? 2 : 1, kMaskWidth = Config::kMaskWidth;
+  static constexpr f32 kToExponent = 1.44269504088896341 * (Config::kRawScores ? Config::kScale : 1);
+  /// Finite even as an exponent, so that scores of -inf weigh 0 and not NaN.
+  static constexpr f32 kLowest = -0x1.FFFFFEp127 / (Config::kRawScores ? 1 + 2 * kToExponent : 1);
+
+  using MaskPack = Pack<typename Config::MaskElement, kMaskWidth>;
+
+  /// Calls `visit(element, half, slot)`, where Sums::row and Sums::column give the element's position.
+  template <int kBlocks, class Visit>
+  static STOKER_DEVICE void for_each(Sums (&blocks)[kBlocks], const Visit& visit) {
+#pragma unroll
+    for (int i = 0; i < 8 * kBlocks; ++i) visit(blocks[i / 8].at(i % 2, i / 2 % 4), i % 2, i / 2);
+  }
+
+  static STOKER_DEVICE f32 greatest(const Scores& scores, int half) {
+    f32 top = 0;
+#pragma unroll
+    for (int block = 0; block < kKeyBlocks; ++block) {
+      const auto pair = [&](int slot) { return fmaxf(scores[block].at(half, slot), scores[block].at(half, slot + 1)); };
+      top = block == 0 ? fmaxf(pair(0), pair(2)) : fmaxf(top, fmaxf(pair(0), pair(2)));
+    }
+    top = fmaxf(top, __shfl_xor_sync(kAllLanes, top, 1));
+    return fmaxf(top, __shfl_xor_sync(kAllLanes, top, 2));
+  }
+
+  STOKER_DEVICE void scale_row(int half, f32 factor) {
+    totals_[half] *= factor;
+    for_each(sums, [&](f32& sum, int its_half, int) {
+      if (its_half == half) sum *= factor;
+    });
+  }
+
+  /// `kPolynomials` of every eight raw scores spare the special function unit, which small heads are bound by.
+  template <int kPolynomials>
+  STOKER_DEVICE Weights weigh(const Scores& scores) const {
+    Weights weights;
+#pragma unroll
+    for (int block = 0; block < kKeyBlocks; ++block) {
+      Sums wide;
+#pragma unroll
+      for (int i = 0; i < 8; ++i) {
+        const int half = i % 2, slot = i / 2;
+        const f32 score = scores[block].at(half, slot), offset = -references_[half] * kToExponent;
+        f32& result = wide.at(half, slot);
+        if constexpr (Config::kRawScores) {
+          result = i < kPolynomials ? polynomial_exp2(score, kToExponent, offset)
+                                    : quick_exp2(fmaf(score, kToExponent, offset));
+        } else {
+          result = weight(score, references_[half]);  // a mask's lowest values would overflow if they were scaled first
+        }
+        weights.totals[half] = block == 0 && slot == 0 ? result : weights.totals[half] + result;
+      }
+      weights.blocks[block] = narrow<typename Config::Element>(wide);
+    }
+    return weights;
+  }
+
+  f32 references_[2] = {kLowest, kLowest};
+  f32 totals_[2] = {};  ///< Of this lane's weights.
+  MaskPack mask_[kMaskRows][4 * kKeyBlocks / kMaskWidth];
+};
+
+}  // namespace stoker::kernels

@@ -1,0 +1,87 @@
+#include "cuda/tactics/attention_call.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "cuda/tactics/families.h"
+
+namespace stoker::cuda {
+namespace {
+
+constexpr int kGreatestDepth = 256;
+
+bool is_head_size(const ir::Expr& size) {
+  return size.integer() && size.bounds().within(8, kGreatestDepth) && ir::divisible(size, 8);
+}
+
+}  // namespace
+
+std::optional<AttentionCall> AttentionCall::of(const Problem& problem) {
+  const auto* call = problem.group.as<ir::FusedAttention>();
+  if (!call || !is_head_size(call->q.shape[3]) || !is_head_size(call->v.shape[3])) return {};
+  if (problem.group.slots[call->q.slot].dtype == DType::bf16 && !problem.target.has_bf16()) return {};
+  if (!std::isfinite(static_cast<float>(call->options.scale))) return {};
+  return AttentionCall(problem.group, *call);
+}
+
+ir::Expr AttentionCall::blocks(int block_queries) const {
+  return call.q.shape[0] * call.q.shape[1] * ir::ceil_div(queries(), block_queries);
+}
+
+std::vector<int> AttentionCall::ring_stages(int step_keys) const {
+  const int64_t most_keys = keys().bounds().high;
+  if (most_keys <= step_keys) return {1};
+  return most_keys <= 2 * step_keys ? std::vector{2} : std::vector{2, 3};
+}
+
+int AttentionCall::mask_registers(int row_blocks, int key_blocks) const {
+  return call.mask ? 4 * key_blocks * (mask_is_per_query() ? 2 * row_blocks : 1) : 0;
+}
+
+bool AttentionCall::has_raw_scores() const {
+  return !call.mask && call.options.scale > 1e-6 && call.options.scale < 1e6;
+}
+
+bool AttentionCall::mask_is_per_query() const { return call.mask && !call.mask->strides[2].is(0) && !queries().is(1); }
+
+bool AttentionCall::mask_has_pairs() const {
+  const auto even = [](const ir::Expr& size) { return ir::divisible(size, 2); };
+  const auto& mask = call.mask;
+  return mask && mask->strides[3].is(1) && even(keys()) && even(mask->offset) &&
+         std::all_of(mask->strides.begin(), mask->strides.end() - 1, even);
+}
+
+ConfigStruct AttentionCall::config(int key_blocks, int stages) const {
+  return ConfigStruct("Config")
+      .type("Element", group.slots[call.q.slot].dtype)
+      .type("MaskElement", call.mask ? group.slots[call.mask->slot].dtype : DType::f32)
+      .real("kScale", static_cast<float>(call.options.scale))
+      .flag("kZeroMaskedRows", call.options.zero_masked_rows)
+      .number("kDepth", depth())
+      .number("kValueDepth", value_depth())
+      .flag("kMasked", call.mask.has_value())
+      .flag("kMaskPerQuery", mask_is_per_query())
+      .number("kMaskWidth", mask_has_pairs() ? 2 : 1)
+      .flag("kRawScores", has_raw_scores())
+      .number("kKeyBlocks", key_blocks)
+      .number("kStages", stages);
+}
+
+std::string AttentionCall::print_operands() const {
+  return fmt::format("{{{}, {}, {},\n    {},\n    {},\n    {},\n    {},\n    {}}}", print_int(call.q.shape[1]),
+                     print_int(queries()), print_int(keys()), print_view(call.q), print_view(call.k),
+                     print_view(call.v), print_view(call.out), call.mask ? print_view(*call.mask) : "{}");
+}
+
+Recipes attention_recipes(const Problem& problem) {
+  const auto attention = AttentionCall::of(problem);
+  if (!attention) return {};
+  Ranking ranking = portable_attention_recipes(*attention, problem);
+  if (problem.request.hopper && problem.target.architecture == 90)
+    ranking.merge(hopper_attention_recipes(*attention, problem));
+  return in_order(ranking);
+}
+
+}  // namespace stoker::cuda

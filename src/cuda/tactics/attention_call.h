@@ -1,0 +1,47 @@
+// What the attention kernels and all their tilings share: the host's side of kernels/attention/operands.cuh.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cuda/tactics/instantiation.h"
+
+namespace stoker::cuda {
+
+class AttentionCall {
+ public:
+  /// Nothing unless the Group is a FusedAttention that the kernels can run.
+  static std::optional<AttentionCall> of(const Problem& problem);
+
+  const ir::Group& group;
+  const ir::FusedAttention& call;
+
+  const ir::Expr& queries() const { return call.q.shape[2]; }
+  const ir::Expr& keys() const { return call.k.shape[2]; }
+  int depth() const { return static_cast<int>(*call.q.shape[3].integer()); }
+  int value_depth() const { return static_cast<int>(*call.v.shape[3].integer()); }
+
+  ir::Expr blocks(int block_queries) const;
+  /// The depths of ring that are worth a try.
+  std::vector<int> ring_stages(int step_keys) const;
+  /// That the mask takes in each thread.
+  int mask_registers(int row_blocks, int key_blocks) const;
+  bool has_raw_scores() const;
+
+  /// The part of Config that both kernels have.
+  ConfigStruct config(int key_blocks, int stages) const;
+  /// The initialiser of AttentionOperands.
+  std::string print_operands() const;
+
+ private:
+  AttentionCall(const ir::Group& group, const ir::FusedAttention& call) : group(group), call(call) {}
+
+  bool mask_is_per_query() const;
+  bool mask_has_pairs() const;
+};
+
+Ranking portable_attention_recipes(const AttentionCall& attention, const Problem& problem);
+Ranking hopper_attention_recipes(const AttentionCall& attention, const Problem& problem);
+
+}  // namespace stoker::cuda
