@@ -133,6 +133,13 @@ TEST_P(Attention, NanReachesItsRowAlone) {
   check(group, trial);
 }
 
+TEST_P(Attention, ManyMoreHeadsThanBlocks) {
+  if (target().architecture != 90) GTEST_SKIP() << "only Hopper's blocks take several tasks";
+  family = "attention_hopper";
+  request.effort = 3;
+  check(attention_group({.batch = 3, .heads = 270, .queries = 3, .keys = 70, .depth = 64, .value_depth = 8}));
+}
+
 TEST_P(Attention, SizesFarFromTheTypical) {
   const ir::Expr batch = ir::symbol(0, {1, 64}), queries = ir::symbol(1, {1, 4096}), keys = ir::symbol(2, {1, 4096});
   for (const bool masked : {false, true}) {

@@ -26,8 +26,8 @@ std::optional<AttentionCall> AttentionCall::of(const Problem& problem) {
   return AttentionCall(problem.group, *call);
 }
 
-ir::Expr AttentionCall::blocks(int block_queries) const {
-  return call.q.shape[0] * call.q.shape[1] * ir::ceil_div(queries(), block_queries);
+ir::Expr AttentionCall::tasks(int task_queries) const {
+  return call.q.shape[0] * call.q.shape[1] * ir::ceil_div(queries(), task_queries);
 }
 
 std::vector<int> AttentionCall::ring_stages(int step_keys) const {
@@ -70,9 +70,10 @@ ConfigStruct AttentionCall::config(int key_blocks, int stages) const {
 }
 
 std::string AttentionCall::print_operands() const {
-  return fmt::format("{{{}, {}, {},\n    {},\n    {},\n    {},\n    {},\n    {}}}", print_int(call.q.shape[1]),
-                     print_int(queries()), print_int(keys()), print_view(call.q), print_view(call.k),
-                     print_view(call.v), print_view(call.out), call.mask ? print_view(*call.mask) : "{}");
+  return fmt::format("{{{}, {}, {}, {},\n    {},\n    {},\n    {},\n    {},\n    {}}}", print_int(call.q.shape[0]),
+                     print_int(call.q.shape[1]), print_int(queries()), print_int(keys()), print_view(call.q),
+                     print_view(call.k), print_view(call.v), print_view(call.out),
+                     call.mask ? print_view(*call.mask) : "{}");
 }
 
 Recipes attention_recipes(const Problem& problem) {

@@ -22,7 +22,7 @@ class AttentionCall {
   int depth() const { return static_cast<int>(*call.q.shape[3].integer()); }
   int value_depth() const { return static_cast<int>(*call.v.shape[3].integer()); }
 
-  ir::Expr blocks(int block_queries) const;
+  ir::Expr tasks(int task_queries) const;
   /// The depths of ring that are worth a try.
   std::vector<int> ring_stages(int step_keys) const;
   /// That the mask takes in each thread.

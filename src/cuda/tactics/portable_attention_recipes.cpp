@@ -50,7 +50,7 @@ struct Kernel {
     const double end_cycles = 20.0 * tiling.row_blocks * operand_blocks * (tiling.key_warps > 1 ? 2 : 1);
     const double busy_cycles = steps * step_cycles + end_cycles + 100;
     const Effort effort{
-        .blocks = problem.typical(attention.blocks(tiling.queries())),
+        .blocks = problem.typical(attention.tasks(tiling.queries())),
         .busy_cycles = busy_cycles,
         .lone_cycles = 1200 + 1.3 * busy_cycles + steps * (tiling.stages == 2 && steps > 2 ? 250.0 : 150.0),
         .fetched_bytes = 2.0 * (attention.depth() + attention.value_depth()) * (keys + tiling.queries())};
@@ -69,7 +69,7 @@ struct Kernel {
                        {.header = "attention/portable.cuh",
                         .definitions = config,
                         .statement = fmt::format("PortableAttention<Config>::run({})", attention.print_operands()),
-                        .blocks = attention.blocks(tiling.queries()),
+                        .blocks = attention.tasks(tiling.queries()),
                         .footprint = footprint(tiling)});
   }
 };

@@ -1,6 +1,6 @@
 // Attention on wgmma, in one pass over the keys.
 //
-// A block takes some queries of one head, 64 for each warpgroup, and TMA streams the keys and values through a ring in
+// A task is some queries of one head, 64 for each warpgroup, and TMA streams the keys and values through a ring in
 // shared memory. A warpgroup alternates between the softmax and the two products. Nothing keeps the warpgroups in step,
 // so one's products run while another takes its exponentials.
 #pragma once
@@ -11,7 +11,11 @@
 
 namespace stoker::kernels {
 
-/// Config also has kWarpgroups, and kPanel and kValuePanel: the columns in a box of q and k, and of v.
+/// Config also has kWarpgroups, and:
+///
+///     kPanel, kValuePanel   the columns in a box of q and k, and of v
+///     kPersistent           a block takes task after task, and the ring runs ahead into the next. No task may then
+///                           have fewer than kStages - 1 steps, since there is room for only two tasks' queries.
 template <class Config>
 class HopperAttention {
  public:
@@ -24,12 +28,13 @@ class HopperAttention {
     wait_for_inputs();
     release_next_kernel();
     if (threadIdx.x < 32 && elect_one()) block.fill_ring();
-    block.attend();
+    for (u32 turn = 0; turn < block.turns_; ++turn) block.attend(turn);
   }
 
  private:
   static constexpr int kWarpgroups = Config::kWarpgroups, kKeyBlocks = Config::kKeyBlocks, kStages = Config::kStages;
-  static constexpr int kStepKeys = 16 * kKeyBlocks;
+  static constexpr int kStepKeys = 16 * kKeyBlocks, kQueries = 64 * kWarpgroups;
+  static constexpr int kQuerySlots = Config::kPersistent ? 2 : 1;
 
   using T = typename Config::Element;
 
@@ -55,10 +60,11 @@ class HopperAttention {
   using Keys = Panels<kStepKeys, Config::kDepth, Config::kPanel>;
   using Values = Panels<kStepKeys, Config::kValueDepth, Config::kValuePanel>;
   using Rows = QueryRows<Config, Values::kCount * Values::kBlocks>;
+  using Scores = typename Rows::Scores;
   using Weights = typename Rows::Weights;
 
   struct Ring {
-    Queries q[kWarpgroups];
+    Queries q[kQuerySlots][kWarpgroups];
     Keys k[kStages];
     Values v[kStages];
     Barrier keys_arrived[kStages], values_arrived[kStages];
@@ -68,7 +74,8 @@ class HopperAttention {
   STOKER_DEVICE HopperAttention(const TensorMap (&maps)[3], const AttentionOperands<Config>& operands)
       : maps_(maps),
         in_(operands),
-        first_(operands.first_query(64 * kWarpgroups)),
+        steps_(kStages == 1 ? 1 : (operands.keys + kStepKeys - 1) / kStepKeys),
+        turns_(Config::kPersistent ? (operands.tasks(kQueries) - blockIdx.x + gridDim.x - 1) / gridDim.x : 1),
         warp_(__shfl_sync(kAllLanes, threadIdx.x / 32, 0)) {}
 
   static STOKER_DEVICE Ring& ring() { return *reinterpret_cast<Ring*>(dynamic_shared()); }
@@ -89,19 +96,24 @@ class HopperAttention {
     publish_barriers();
   }
 
+  STOKER_DEVICE Query first_query(u32 turn) const { return in_.first_query(blockIdx.x + turn * gridDim.x, kQueries); }
+
   STOKER_DEVICE void fill_ring() const {
 #pragma unroll
-    for (int step = 0; step < kStages; ++step)
-      if (step * kStepKeys < in_.keys) fetch_step(step, /*with_queries=*/step == 0);
+    for (u32 step = 0; step < kStages; ++step)
+      if (step < turns_ * steps_) fetch(step);
   }
 
-  STOKER_DEVICE void fetch_step(u32 step, bool with_queries) const {
-    const int stage = step % kStages;
-    const Query first_key{first_.batch, first_.head, int(step * kStepKeys)};
+  /// Steps are numbered through all of the block's tasks.
+  STOKER_DEVICE void fetch(u32 step) const {
+    const u32 stage = step % kStages, turn = Config::kPersistent ? step / steps_ : 0;
+    const Query first = first_query(turn), first_key{first.batch, first.head, int((step - turn * steps_) * kStepKeys)};
+    const bool with_queries = first_key.row == 0;
     Barrier &keys = ring().keys_arrived[stage], &values = ring().values_arrived[stage];
-    arrive_expecting(keys, sizeof(Keys) + (with_queries ? sizeof(Ring::q) : 0));
+    arrive_expecting(keys, sizeof(Keys) + (with_queries ? kWarpgroups * sizeof(Queries) : 0));
     ring().k[stage].fetch(maps_[1], first_key, keys);
-    for (int i = 0; with_queries && i < kWarpgroups; ++i) ring().q[i].fetch(maps_[0], first_ + 64 * i, keys);
+    for (int i = 0; with_queries && i < kWarpgroups; ++i)
+      ring().q[turn % kQuerySlots][i].fetch(maps_[0], first + 64 * i, keys);
     arrive_expecting(values, sizeof(Values));
     ring().v[stage].fetch(maps_[2], first_key, values);
   }
@@ -109,80 +121,92 @@ class HopperAttention {
   /// The last warp to leave a stage refills it, so none waits for another.
   STOKER_DEVICE void leave(u32 step) const {
     constexpr u32 kWarps = 4 * kWarpgroups;
-    if ((step + kStages) * kStepKeys < in_.keys && elect_one() &&
+    if (step + kStages < turns_ * steps_ && elect_one() &&
         atomicAdd(&ring().departures[step % kStages], 1) % kWarps == kWarps - 1)
-      fetch_step(step + kStages, /*with_queries=*/false);
+      fetch(step + kStages);
     __syncwarp();
   }
 
-  STOKER_DEVICE void attend() {
-    const Query first = first_ + 16 * warp_;
-    rows_.load_mask(in_, first, 0);
-    wait(ring().keys_arrived[0], 0);
-    multiply([&] { start_scores(0); });
+  static STOKER_DEVICE void await(Barrier (&arrived)[kStages], u32 step) {
+    wait(arrived[step % kStages], step / kStages);
+  }
+
+  STOKER_DEVICE void attend(u32 turn) const {
+    const Query first = first_query(turn) + 16 * warp_;
+    const Queries& queries = ring().q[turn % kQuerySlots][warp_ / 4];
+    Rows rows;
+    Scores scores;
+    u32 step = turn * steps_;
+    rows.load_mask(in_, first, 0);
+    await(ring().keys_arrived, step);
+    multiply(scores, rows, [&] { start_scores(scores, queries, step); });
 #pragma unroll 1
-    for (u32 step = 0;; ++step) {
-      const Weights weights = weigh(step);
-      rows_.count(weights);
-      wait(ring().values_arrived[step % kStages], step / kStages);
-      const u32 next = step + 1;
-      if (kStages == 1 || next * kStepKeys >= in_.keys) {
-        multiply([&] { start_sums(weights, step); });
+    for (int first_key = 0;; first_key += kStepKeys, ++step) {
+      const Weights weights = weigh(rows, scores, first_key);
+      rows.count(weights);
+      await(ring().values_arrived, step);
+      if (kStages == 1 || in_.keys <= kStepKeys || first_key + kStepKeys >= in_.keys) {
+        multiply(rows, [&] { start_sums(rows, weights, step); });
         break;
       }
-      rows_.load_mask(in_, first, next * kStepKeys);
-      wait(ring().keys_arrived[next % kStages], next / kStages);
-      multiply([&] {
-        start_scores(next);
-        start_sums(weights, step);
+      rows.load_mask(in_, first, first_key + kStepKeys);
+      await(ring().keys_arrived, step + 1);
+      multiply(scores, rows, [&] {
+        start_scores(scores, queries, step + 1);
+        start_sums(rows, weights, step);
       });
       leave(step);
     }
-    rows_.store(in_, first);
+    if constexpr (Config::kPersistent) leave(step);
+    rows.store(in_, first);
   }
 
-  STOKER_DEVICE Weights weigh(u32 step) {
-    const int keys = in_.keys - step * kStepKeys;
-    rows_.add_mask(scores_);
-    if (step > 0 && keys >= kStepKeys) {
-      const Weights weights = rows_.weigh_hopefully(scores_);
+  STOKER_DEVICE Weights weigh(Rows& rows, Scores& scores, int first_key) const {
+    const int keys = in_.keys - first_key;
+    rows.add_mask(scores);
+    if (first_key > 0 && keys >= kStepKeys) {
+      const Weights weights = rows.weigh_hopefully(scores);
       if (!__any_sync(kAllLanes, weights.may_have_overflowed())) return weights;
     }
-    return rows_.weigh_carefully(scores_, in_.keys % kStepKeys != 0 && keys < kStepKeys, keys);
+    return rows.weigh_carefully(scores, in_.keys % kStepKeys != 0 && keys < kStepKeys, keys);
   }
 
   /// Runs the products that `start` issues as one batch, to the end.
   template <class Start>
-  STOKER_DEVICE void multiply(const Start& start) {
-    auto& sums = registers<Values::kCount * Values::kBlocks>(rows_.sums[0]);
+  static STOKER_DEVICE void multiply(Rows& rows, const Start& start) {
+    auto& sums = registers<Values::kCount * Values::kBlocks>(rows.sums[0]);
     pin(sums);
     begin_products();
     start();
     commit_products();
     await_products<0>();
     pin(sums);
-    pin(registers<kKeyBlocks>(scores_[0]));
   }
 
-  STOKER_DEVICE void start_scores(u32 step) {
+  template <class Start>
+  static STOKER_DEVICE void multiply(Scores& scores, Rows& rows, const Start& start) {
+    multiply(rows, start);
+    pin(registers<kKeyBlocks>(scores[0]));
+  }
+
+  static STOKER_DEVICE void start_scores(Scores& scores, const Queries& queries, u32 step) {
     constexpr int kEven = kKeyBlocks / 2 * 2;  // the widths of `wgmma` go in steps of 32
     const Keys& keys = ring().k[step % kStages];
 #pragma unroll
     for (int depth = 0; depth < Config::kDepth; depth += 16) {
-      const MatrixDescriptor queries = ring().q[warp_ / 4].at(0, depth);
-      wgmma<T>(registers<kEven>(scores_[0]), queries, keys.at(0, depth), depth > 0);
+      wgmma<T>(registers<kEven>(scores[0]), queries.at(0, depth), keys.at(0, depth), depth > 0);
       if constexpr (kEven < kKeyBlocks)
-        wgmma<T>(registers<1>(scores_[kEven]), queries, keys.at(16 * kEven, depth), depth > 0);
+        wgmma<T>(registers<1>(scores[kEven]), queries.at(0, depth), keys.at(16 * kEven, depth), depth > 0);
     }
   }
 
-  STOKER_DEVICE void start_sums(const Weights& weights, u32 step) {
+  static STOKER_DEVICE void start_sums(Rows& rows, const Weights& weights, u32 step) {
     const Values& values = ring().v[step % kStages];
 #pragma unroll
     for (int key = 0; key < kKeyBlocks; ++key) {
 #pragma unroll
       for (int block = 0; block < Values::kCount * Values::kBlocks; block += Values::kBlocks) {
-        wgmma_from_registers<T>(registers<Values::kBlocks>(rows_.sums[block]), weights.blocks[key].words,
+        wgmma_from_registers<T>(registers<Values::kBlocks>(rows.sums[block]), weights.blocks[key].words,
                                 values.at(16 * key, 16 * block));
       }
     }
@@ -190,10 +214,9 @@ class HopperAttention {
 
   const TensorMap (&maps_)[3];
   const AttentionOperands<Config>& in_;
-  const Query first_;
-  const u32 warp_;  ///< Through a shuffle, so that the compiler knows it to be uniform.
-  typename Rows::Scores scores_;
-  Rows rows_;
+  const u32 steps_;  ///< Of each task.
+  const u32 turns_;  ///< The tasks of this block.
+  const u32 warp_;   ///< Through a shuffle, so that the compiler knows it to be uniform.
 };
 
 }  // namespace stoker::kernels

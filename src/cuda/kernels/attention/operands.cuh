@@ -34,15 +34,19 @@ struct Query {
 
 template <class Config>
 struct AttentionOperands {
-  int heads, queries, keys;
+  int batch, heads, queries, keys;
   Heads<const typename Config::Element> q, k, v;
   Heads<typename Config::Element> out;
   Heads<const typename Config::MaskElement> mask;
 
-  /// The first of this block's `count` queries. Neighbouring blocks share a head, and so find its keys in L2.
-  STOKER_DEVICE Query first_query(int count) const {
-    const u32 blocks_per_head = (queries + count - 1) / count, head = blockIdx.x / blocks_per_head;
-    return {int(head / heads), int(head % heads), int(blockIdx.x % blocks_per_head * count)};
+  /// A task is `count` queries of one head.
+  STOKER_DEVICE u32 tasks(int count) const { return batch * heads * tasks_per_head(count); }
+  STOKER_DEVICE u32 tasks_per_head(int count) const { return (queries + count - 1) / count; }
+
+  /// Neighbouring tasks share a head, and so find its keys in L2.
+  STOKER_DEVICE Query first_query(u32 task, int count) const {
+    const u32 head = task / tasks_per_head(count);
+    return {int(head / heads), int(head % heads), int(task % tasks_per_head(count) * count)};
   }
 };
 

@@ -53,7 +53,7 @@ class PortableAttention {
   };
 
   STOKER_DEVICE explicit PortableAttention(const AttentionOperands<Config>& operands)
-      : in_(operands), first_(operands.first_query(kQueries)) {}
+      : in_(operands), first_(operands.first_query(blockIdx.x, kQueries)) {}
 
   static STOKER_DEVICE Ring& ring() { return *reinterpret_cast<Ring*>(dynamic_shared()); }
   static STOKER_DEVICE int key_warp() { return kKeyWarps == 1 ? 0 : threadIdx.x / 32 / kQueryWarps; }
