@@ -59,19 +59,6 @@ STOKER_DEVICE void await_copies() {
 #endif
 }
 
-/// One wide store to global memory, which NVRTC would sometimes split if it were left to it.
-template <int kCount>
-STOKER_DEVICE void store_words(void* to, const Pack<u32, kCount>& words) {
-  static_assert(kCount == 2 || kCount == 4);
-  const u32* at = words.at;
-  if constexpr (kCount == 2) {
-    asm volatile("st.global.v2.b32 [%0], {%1, %2};" ::"l"(to), "r"(at[0]), "r"(at[1]) : "memory");
-  } else {
-    asm volatile("st.global.v4.b32 [%0], {%1, %2, %3, %4};" ::"l"(to), "r"(at[0]), "r"(at[1]), "r"(at[2]), "r"(at[3])
-                 : "memory");
-  }
-}
-
 /// Loads four 8 x 8 matrices of 16-bit elements. Lane i gives the address of row i % 8 of matrix i / 8.
 template <bool kTransposed>
 STOKER_DEVICE Fragment load_matrices(const void* row) {
@@ -124,19 +111,6 @@ STOKER_DEVICE void mma(Sums& sums, const Fragment& a, const Fragment& b) {
 STOKER_DEVICE u32 round_to_tf32(u32 bits) {
   asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(bits) : "f"(bit_cast<f32>(bits)));
   return bits;
-}
-
-/// Two adjacent elements of a 16-bit type.
-template <class T>
-STOKER_DEVICE u32 narrow_pair(f32 first, f32 second) {
-#if __CUDA_ARCH__ >= 800
-  u32 pair;
-  if constexpr (scalar::kSame<T, f16>) asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(second), "f"(first));
-  if constexpr (scalar::kSame<T, bf16>) asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(second), "f"(first));
-  return pair;
-#else
-  return convert<T>(first).bits | u32{convert<T>(second).bits} << 16;
-#endif
 }
 
 /// 2 to the power x in one instruction, good to 2 units in the last place. Subnormal results are zero.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cuda/kernels/mma.cuh"
+#include "cuda/kernels/vectors.cuh"
 
 namespace stoker::kernels {
 

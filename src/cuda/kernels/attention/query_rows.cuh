@@ -115,7 +115,7 @@ class QueryRows {
   template <int kCount>
   static STOKER_DEVICE void write(const Operands& in, const Query& query, int column, const Pack<u32, kCount>& words) {
     if (query.row < in.queries && column < Config::kValueDepth)
-      store_words(in.out.at(query.batch, query.head, query.row, column), words);
+      store_words<kCount>(in.out.at(query.batch, query.head, query.row, column), words.at);
   }
 
  private:

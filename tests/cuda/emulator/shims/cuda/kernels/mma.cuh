@@ -46,11 +46,6 @@ void await_copies() {
   }
 }
 
-template <int kCount>
-void store_words(void* to, const Pack<u32, kCount>& words) {
-  *static_cast<Pack<u32, kCount>*>(to) = words;
-}
-
 template <bool kTransposed>
 Fragment load_matrices(const void* row) {
   if (reinterpret_cast<u64>(row) % 16 != 0) emulator::trap("a row of ldmatrix is misaligned");
@@ -104,11 +99,6 @@ void mma(Sums& sums, const Fragment& a, const Fragment& b) {
 }
 
 inline u32 round_to_tf32(u32 bits) { return (bits & 0x7F800000) == 0x7F800000 ? bits : (bits + 0x1000) & ~0x1FFFU; }
-
-template <class T>
-u32 narrow_pair(f32 first, f32 second) {
-  return convert<T>(first).bits | u32{convert<T>(second).bits} << 16;
-}
 
 inline f32 quick_exp2(f32 x) { return x < -126 ? 0 : exp2f(x); }
 
