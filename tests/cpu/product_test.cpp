@@ -10,6 +10,10 @@ using ir::Expr;
 
 class OneDnn : public testing::Test {
  protected:
+  void SetUp() override {
+    if (!STOKER_HAS_ONEDNN) GTEST_SKIP() << "oneDNN was not found when Stoker was built";
+  }
+
   /// Adds an epilogue that tells every position apart, and holds oneDNN against the interpreter at each size.
   void check(ir::Group group, const std::vector<std::vector<int64_t>>& sizes = {{}}) {
     add_output(group, DType::f32, ir::maximum(ir::accumulator() + add_input(group, DType::f32), ir::real(-1)));
