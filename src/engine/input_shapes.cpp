@@ -38,6 +38,7 @@ bool InputShapes::set(int port, const Extents& shape) {
   alone[port] = shape;
   solve(alone);
   shapes_[port] = shape;
+  symbols_.reset();
   return true;
 }
 
@@ -53,10 +54,11 @@ Extents InputShapes::shape(int port) const {
   return extents;
 }
 
-std::vector<int64_t> InputShapes::symbols() const {
+const std::vector<int64_t>& InputShapes::symbols() const {
+  if (symbols_) return *symbols_;
   for (size_t port = 0; port < shapes_.size(); ++port)
     STOKER_CHECK(shapes_[port], "the shape of input '{}' is dynamic, and has not been set", engine_->ports[port].name);
-  return solve(shapes_);
+  return symbols_.emplace(solve(shapes_));
 }
 
 std::vector<int64_t> InputShapes::solve(const Shapes& shapes) const {

@@ -22,7 +22,7 @@ class InputShapes {
   /// -1 where an extent depends on an input whose shape is not set.
   Extents shape(int port) const;
   /// The value of every symbol. Throws unless all shapes are set, and agree.
-  std::vector<int64_t> symbols() const;
+  const std::vector<int64_t>& symbols() const;
 
  private:
   using Shapes = std::vector<std::optional<Extents>>;
@@ -34,6 +34,7 @@ class InputShapes {
   const Blueprint::Profile* profile_;
   int profile_index_;
   Shapes shapes_;
+  mutable std::optional<std::vector<int64_t>> symbols_;  ///< Kept, as addresses change more often than shapes.
 };
 
 }  // namespace stoker::engine

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <map>
 #include <mutex>
 
 #include "base/error.h"
@@ -11,16 +12,28 @@
 namespace stoker::plan {
 namespace {
 
-bool is_symbolic(const ir::Group& group) {
-  const auto symbolic = [](const ir::Expr& size) { return size.has(ir::Op::symbol); };
-  return std::ranges::any_of(group.domain, symbolic) || std::ranges::any_of(group.slots, symbolic, &ir::Slot::count) ||
-         std::ranges::any_of(group.stores, symbolic, &ir::Store::value) ||
-         std::ranges::any_of(group.stores, symbolic, &ir::Store::offset);
+/// The symbols of the Group's domain, buffers, views and stores, by number.
+std::map<int, ir::Bounds> symbols_of(const ir::Group& group) {
+  std::vector<ir::Expr> roots = group.domain;
+  for (const ir::Slot& slot : group.slots) roots.push_back(slot.count);
+  for (const ir::View* view : group.views()) {
+    roots.push_back(view->offset);
+    roots.insert(roots.end(), view->shape.begin(), view->shape.end());
+    roots.insert(roots.end(), view->strides.begin(), view->strides.end());
+  }
+  for (const ir::Store& store : group.stores) roots.insert(roots.end(), {store.offset, store.value});
+  std::map<int, ir::Bounds> symbols;
+  for (const ir::Expr& root : roots)
+    for (const ir::Expr& symbol : ir::find_all(root, ir::Op::symbol)) symbols[symbol.id()] = symbol.bounds();
+  return symbols;
 }
 
 /// GPUs of one architecture share answers: what won on one is a better guess for another than the heuristic's.
 Hash key_of(const ir::Group& group, const ir::Target& target, std::span<const int64_t> typical_symbols) {
-  return hash_of(fmt::format("{}{} {}", ir::to_string(group), target.name(), to_string(typical_symbols)));
+  std::string text = ir::to_string(group) + target.name();
+  for (const auto& [id, bounds] : symbols_of(group))
+    text += fmt::format(" s{}={}:{}:{}", id, bounds.low, typical_symbols[id], bounds.high);
+  return hash_of(text);
 }
 
 }  // namespace
@@ -114,12 +127,10 @@ void Contest::close(const Candidate& winner) {
 Contests::Contests(const Device& device, std::span<const Job> jobs, const Settings& settings,
                    const Memo<std::string>& choices, Binaries& binaries, bool timed)
     : settings_(settings) {
-  // Symbols have other bounds in another job, so a symbolic Group shares kernels only within its own.
-  std::map<std::pair<Hash, const Job*>, Contest*> distinct;
+  std::unordered_map<Hash, Contest*> distinct;
   const auto enter = [&](const Job& job, const ir::Group& group, bool is_step) {
-    const bool symbolic = is_symbolic(group);
-    const Hash key = key_of(group, device.target(), symbolic ? job.typical_symbols : std::vector<int64_t>());
-    Contest*& contest = distinct[{key, symbolic ? &job : nullptr}];
+    const Hash key = key_of(group, device.target(), job.typical_symbols);
+    Contest*& contest = distinct[key];
     if (!contest)
       contest = &contests_.emplace_back(Contest::Entry{job, group, key, choices.find(key), timed && is_step}, device,
                                         settings, binaries);

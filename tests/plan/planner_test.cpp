@@ -213,6 +213,15 @@ TEST_F(Planner, PlansMemoryForTheLargestShapes) {
   for (const int64_t count : {0, 5, kCount}) EXPECT_THAT(run(plan, {count}), Each(64));
 }
 
+TEST_F(Planner, SymbolicGroupsShareAnAnswerOnlyAtTheSameBoundsAndTypicalSize) {
+  const auto job = [](int64_t typical, int64_t most) {
+    return job_of(doubling(1, ir::symbol(0, {1, most})), {typical});
+  };
+  jobs_ = {job(4, 8), job(4, 8), job(2, 8), job(4, 16)};
+  tune();
+  EXPECT_EQ(answers_.choices.entries().size(), 3);
+}
+
 TEST_F(Planner, ABufferLivesFromItsFirstWriterToItsLastReader) {
   ir::Program program = doubling(5);
   const int halves = add_buffer(program, {Kind::temporary, DType::f32, kCount});
