@@ -16,9 +16,9 @@ def source(cpu_stoker, monkeypatch):
 
 
 @pytest.fixture
-def gpu_engine(cpu_stoker, source):
-    engine = cpu_stoker.new_file(".engine")
-    cpu_stoker.call(source, "--target=sm_86", f"--saveEngine={engine}", "--skipInference")
+def gpu_engine(compiler, source):
+    engine = compiler.new_file(".engine")
+    compiler.call(source, "--target=sm_86", f"--saveEngine={engine}", "--skipInference")
     return engine
 
 
@@ -68,9 +68,9 @@ def test_a_gpu_engine_runs_on_the_cpu_only_when_asked(cpu_stoker, gpu_engine, ma
 
 
 @pytest.mark.parametrize(("flags", "uses_hopper"), [([], True), (["--tacticSources=-HOPPER,+cudnn"], False)])
-def test_a_target_is_planned_with_no_gpu_and_hopper_tactics_can_be_removed(cpu_stoker, tmp_path, flags, uses_hopper):
+def test_a_target_is_planned_with_no_gpu_and_hopper_tactics_can_be_removed(compiler, tmp_path, flags, uses_hopper):
     graph = model("(float16[256, 256] a, float16[256, 256] b) => (float16[256, 256] c) { c = MatMul(a, b) }")
     export = f"--exportLayerInfo={tmp_path}/layers.json"
-    cpu_stoker.call(cpu_stoker.source(graph), "--target=sm_90", "--skipInference", export, *flags)
+    compiler.call(compiler.source(graph), "--target=sm_90", "--skipInference", export, *flags)
     tactics = [layer["TacticName"] for layer in json.loads((tmp_path / "layers.json").read_text())["Layers"]]
     assert any("hopper" in tactic for tactic in tactics) == uses_hopper
