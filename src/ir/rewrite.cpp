@@ -102,6 +102,8 @@ Expr reduce(Op combiner, const Expr& extent, const std::function<Expr(const Expr
   if (extent.is(1)) return body(0);
   const OpenCounter open(extent);
   const Expr term = body(open.expr);
+  STOKER_CHECK((term.type() == DType::boolean) == (combiner == Op::logical_and || combiner == Op::logical_or),
+               "{} values cannot be reduced with '{}'", info(term.type()).label, name(combiner));
   if (extent.is(0)) return identity_of(combiner, term.type());
   STOKER_CHECK(term.node().nesting < kFirstOpenCounter, "reductions are nested too deeply");
   const Expr closed = counter(term.node().nesting, extent);

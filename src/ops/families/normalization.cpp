@@ -121,9 +121,10 @@ Results local_response_normalization(Node& node) {
   const int64_t size = node.integer("size");
   STOKER_CHECK(size > 0, "'size' must be positive, but is {}", size);
   return node.map(x.dtype(), x.shape(), [&](const Index& i) {
-    const Expr energy = sum(size, [&](const Expr& k) {
-      const Expr channel = i[1] + k - (size - 1) / 2;
-      return select(in_range(channel, x.extent(1)), square(x(with(i, 1, channel))), 0);
+    const Expr first = maximum(i[1] - (size - 1) / 2, 0);
+    const Expr end = minimum(i[1] + size / 2 + 1, x.extent(1));
+    const Expr energy = sum(minimum(size, x.extent(1)), [&](const Expr& k) {
+      return select(less(first + k, end), square(x(with(i, 1, first + k))), 0);
     });
     const Expr base = average(energy, size) * node.real("alpha", 1e-4F) + node.real("bias", 1);
     return x(i) * ir::apply(Op::pow, {base, like(base, -node.real("beta", 0.75F))});
