@@ -2,7 +2,9 @@
 
 import json
 
+import numpy as np
 import pytest
+from onnx import numpy_helper
 from small_models import ONCE, model
 
 NEGATE = model("(float[1, 2] x) => (float[1, 2] y) { y = Neg(x) }")
@@ -69,7 +71,8 @@ def test_a_gpu_engine_runs_on_the_cpu_only_when_asked(cpu_stoker, gpu_engine, ma
 
 @pytest.mark.parametrize(("flags", "uses_hopper"), [([], True), (["--tacticSources=-HOPPER,+cudnn"], False)])
 def test_a_target_is_planned_with_no_gpu_and_hopper_tactics_can_be_removed(compiler, tmp_path, flags, uses_hopper):
-    graph = model("(float16[256, 256] a, float16[256, 256] b) => (float16[256, 256] c) { c = MatMul(a, b) }")
+    graph = model("(float16[256, 256] a) => (float16[256, 256] c) { c = MatMul(a, b) }")
+    graph.graph.initializer.append(numpy_helper.from_array(np.eye(256, dtype=np.float16), "b"))
     export = f"--exportLayerInfo={tmp_path}/layers.json"
     compiler.call(compiler.source(graph), "--target=sm_90", "--skipInference", export, *flags)
     tactics = [layer["TacticName"] for layer in json.loads((tmp_path / "layers.json").read_text())["Layers"]]
