@@ -23,6 +23,14 @@ Bounds narrow(Wide low, Wide high, bool may_wrap) {
   return {saturate(low), saturate(high)};
 }
 
+Bounds bounds_of_cast(const Expr& value, DType element) {
+  if (value.type() == DType::boolean) return {0, 1};
+  const Bounds all = bounds_of(element);
+  if (!is_real(value.type()) || value.has(Op::load) || value.has(Op::index) || value.has(Op::counter)) return all;
+  const Bounds own = bounds_of_truncated(value);
+  return own.within(all.low, all.high) ? own : all;
+}
+
 Bounds derive_bounds(const Expr::Node& node) {
   if (node.type == DType::boolean) return {0, 1};
   if (node.type != DType::i64) return {};
@@ -33,8 +41,9 @@ Bounds derive_bounds(const Expr::Node& node) {
     case Op::counter:
       return {0, std::max<int64_t>(of(0).high, 1) - 1};
     case Op::load:
+      return bounds_of(node.element);
     case Op::cast:
-      return node.op == Op::cast && node.args[0].type() == DType::boolean ? Bounds{0, 1} : bounds_of(node.element);
+      return bounds_of_cast(node.args[0], node.element);
     case Op::add: {
       Wide low = 0;
       Wide high = 0;

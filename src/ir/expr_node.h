@@ -32,5 +32,7 @@ Expr fold_cast(const Expr& value, DType element);
 
 /// The values that an element of this type can have.
 Bounds bounds_of(DType dtype);
+/// The values that a real expression of symbols can have, once it is cast to i64.
+Bounds bounds_of_truncated(const Expr& size);
 
 }  // namespace stoker::ir

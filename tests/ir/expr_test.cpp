@@ -62,6 +62,16 @@ TEST(Expr, AnUnboundedValueIsComparedWithNothing) {
   EXPECT_EQ(maximum(whole, -2).op(), Op::max);
 }
 
+TEST(Expr, SizesComputedInRealsHaveBounds) {
+  const Expr length = cast(kLength, DType::f32);
+  const Expr batch = cast(kBatch, DType::f32);
+  const Bounds bounds = cast(apply(Op::ceil, {length * real(0.6) / batch}), DType::i64).bounds();
+  EXPECT_EQ(bounds.low, 1);
+  EXPECT_EQ(bounds.high, 308);
+  EXPECT_EQ(cast(length / (batch - 4), DType::i64).bounds().high, INT64_MAX);
+  EXPECT_EQ(cast(length, DType::i8).bounds().low, -128);
+}
+
 TEST(Expr, EqualReducesAreOneExpr) {
   const auto sum = [](const Expr& row) {
     return reduce(Op::add, 4, [&](const Expr& k) { return load(0, DType::f32, {row, k}); });
