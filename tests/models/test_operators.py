@@ -142,6 +142,7 @@ CASES = [
         kv_num_heads=1,
         is_causal=1,
     ),
+    case("Attention", x("n", 2, 3, "w"), x("n", 2, "h", "w"), x("n", 2, "h", 4), opset=23),
     # Windows.
     case("Conv", IMAGE, weights(6, 2, 3, 2), weights(6), group=2, strides=[2, 3], dilations=[2, 1], pads=[1, 0, 2, 1]),
     *(case("Conv", IMAGE, weights(3, 4, 3, 4), strides=[2, 2], auto_pad=pad) for pad in ("SAME_UPPER", "SAME_LOWER")),

@@ -88,9 +88,18 @@ std::pair<Tensor, std::vector<Tensor>> spelled_out(Node& node, const Tensor& q, 
   return {node.matmul(weights, v), {scaled, capped, masked, weights}};
 }
 
+/// The queries and the constant factor of their scores. A factor that depends on a dynamic size goes into the queries.
+std::pair<Tensor, double> scaled_queries(Node& node) {
+  const Tensor q = split_heads(node, node.real_input(0), "q_num_heads");
+  if (node.has("scale")) return {q, node.real("scale")};
+  if (const std::optional<int64_t> size = q.extent(3).integer()) return {q, 1 / std::sqrt(*size)};
+  const Expr root = apply(Op::sqrt, cast(q.extent(3), ir::arithmetic_type(q.dtype())));
+  return {node.map(q.dtype(), q.shape(), [&](const Index& i) { return q(i) / root; }), 1};
+}
+
 Results attention(Node& node) {
   node.disregard("softmax_precision");  // it is FP32 or wider
-  const Tensor q = split_heads(node, node.real_input(0), "q_num_heads");
+  const auto [q, scale] = scaled_queries(node);
   const auto with_past = [&](int position) {
     const Tensor fresh = split_heads(node, node.input(position), "kv_num_heads");
     const std::optional<Tensor> past = node.optional_input(position + 3);
@@ -106,7 +115,7 @@ Results attention(Node& node) {
   const std::optional<Tensor> past = node.optional_input(4);
   const std::optional<Tensor> mask =
       additive_mask(node, q.dtype(), with(q.shape(), 3, k.extent(2)), past ? past->extent(2) : 0);
-  const double scale = node.has("scale") ? node.real("scale") : 1 / std::sqrt(known(q.extent(3), "the size of a head"));
+
   const double cap = node.real("softcap", 0);
   const int64_t shown = node.integer("qk_matmul_output_mode", 0);
   STOKER_CHECK(shown >= 0 && shown <= 3, "'qk_matmul_output_mode' must be from 0 to 3, but is {}", shown);
