@@ -8,12 +8,22 @@
 namespace stoker::bench {
 namespace {
 
+/// As the passes rewrite a convolution of 3 channels: a padded image of 16, whose pixels overlap along the width.
+ir::Group stem_group(DType dtype, int64_t images, int64_t side, int64_t channels, int64_t filters, int64_t size) {
+  const int64_t padded = side + size - 1;
+  ir::Group group = test::conv_group(dtype, {images, padded, side, channels}, filters, {{.size = size}, {.size = 1}});
+  std::get<ir::Product>(group.call).a.strides = {padded * padded * 16, padded * 16, 16, 1};
+  group.slots[0].count = images * padded * padded * 16;
+  return group;
+}
+
 ir::Expr apply_word(ir::Group& group, DType dtype, const std::string& word, const ir::Expr& value) {
+  if (word == "stem") return value;
   if (word == "residual") return value + test::add_input(group, dtype);
   if (word == "relu") return ir::maximum(value, ir::real(0));
   if (word == "silu") return value * ir::apply(ir::Op::sigmoid, {value});
   if (word == "gelu") return ir::apply(ir::Op::gelu, {value});
-  fail("expected residual, relu, silu or gelu, and found '{}'", word);
+  fail("expected stem, residual, relu, silu or gelu, and found '{}'", word);
 }
 
 }  // namespace
@@ -29,6 +39,7 @@ Layer::Layer(const std::string& line) : text(line) {
   const ir::WindowAxis axis{.size = size, .stride = stride, .before = size / 2, .after = size / 2};
   group = size == 1 && stride == 1 ? test::matmul_group(*dtype, 1, images * side * side, filters, channels)
                                    : test::conv_group(*dtype, {images, side, side, channels}, filters, {axis, axis});
+  if (line.find("stem") != std::string::npos) group = stem_group(*dtype, images, side, channels, filters, size);
   std::get<ir::Product>(group.call).tf32 = *dtype == DType::f32;
 
   const ir::View bias = test::add_tensor(group, DType::f32, {filters}, /*constant=*/true);

@@ -213,6 +213,16 @@ TEST(HopperProductRecipes, DeclineWhatTmaCannotRead) {
   EXPECT_FALSE(offered(shifted));
 }
 
+TEST(HopperProductRecipes, CompileForTheGpu) {
+  if (!has_nvrtc()) GTEST_SKIP() << "there is no NVRTC";
+  const ir::Target target = cuda::target_named("sm_90");
+  const auto backend = cuda::gpu_backend(target, std::nullopt);
+  plan::Binaries binaries;
+  for (const ir::Group& group : {finished(matmul_group(DType::bf16, 1, 8192, 768, 768)),
+                                 finished(conv_group(kHalf, {1, 14, 14, 256}, 256, {same(3), same(3)}))})
+    EXPECT_NO_THROW(backend->compile(recipes_for(group, target)[0].launches()[0], binaries));
+}
+
 TEST(HopperProductRecipes, HaveDistinctNames) {
   const ir::Group group = finished(conv_group(kHalf, {8, 28, 28, 96}, 200, {same(3), same(3)}));
   cuda::Recipes recipes = recipes_for(group, cuda::target_named("sm_90"));

@@ -12,7 +12,6 @@ namespace {
 using kernels::Tiling;
 
 constexpr int kMostStages = 16;
-constexpr int kLeastSpareRegisters = 32;
 /// The driver keeps this much shared memory for each block.
 constexpr int kReservedBytes = 1024;
 
@@ -54,6 +53,13 @@ class Options {
   std::vector<Tiling> tilings_;
 };
 
+/// Whether the sums, and the epilogue's operands for one chunk of columns, fit without spilling.
+bool fits_registers(const Workload& work, const Tiling& tiling) {
+  const int operands = tiling.rows / tiling.warpgroups / 32 * tiling.width * work.loaded_bytes / 4;
+  const int others = tiling.persistent ? 36 : 24;
+  return tiling.sum_registers() + std::min(operands, 48) + others <= tiling.consumer_registers();
+}
+
 std::vector<Tiling> possible_tilings(const Workload& work, const ir::Target& target) {
   const int64_t depth_bytes = work.depth * work.element_bytes;
   Options options({std::begin(kCrews), std::end(kCrews)});
@@ -63,7 +69,7 @@ std::vector<Tiling> possible_tilings(const Workload& work, const ir::Target& tar
     tiling.width = std::min(work.width, columns / 4);
     const int narrower = std::max(columns / 2, columns - 32);
     const bool needed = columns == 8 || (work.columns - 1) / narrower > (work.columns - 1) / columns;
-    return needed && tiling.sum_registers() + kLeastSpareRegisters <= tiling.consumer_registers();
+    return needed && fits_registers(work, tiling);
   });
   options.vary({128, 64, 32}, [&](Tiling& tiling, int bytes) {
     tiling.depth_bytes = bytes;

@@ -82,7 +82,7 @@ class TileStores {
   }
 
   STOKER_DEVICE void load_operands(int chunk) {
-    if (!Epilogue::kHasOperands || chunk >= kChunks) return;
+    if (chunk >= kChunks) return;
 #pragma unroll
     for (int i = 0; i < kVectors; ++i) {
       const int vector = vector_of(chunk, i);
