@@ -57,7 +57,9 @@ class Options {
 bool fits_registers(const Workload& work, const Tiling& tiling) {
   const int operands = tiling.rows / tiling.warpgroups / 32 * tiling.width * work.loaded_bytes / 4;
   const int others = tiling.persistent ? 36 : 24;
-  return tiling.sum_registers() + std::min(operands, 48) + others <= tiling.consumer_registers();
+  // The assembler checks one instruction's registers against what the block has at its launch.
+  const bool assembles = tiling.columns / 2 + 32 <= tiling.registers_at_launch();
+  return assembles && tiling.sum_registers() + std::min(operands, 48) + others <= tiling.consumer_registers();
 }
 
 std::vector<Tiling> possible_tilings(const Workload& work, const ir::Target& target) {

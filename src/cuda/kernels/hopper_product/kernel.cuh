@@ -63,8 +63,6 @@ extern "C" __global__ void __launch_bounds__(kThreads, kBlocks)
     consume(arguments, share, warp / kTeamWarps,
             {static_cast<int>(warp % kTeamWarps), static_cast<int>(threadIdx.x % 32)});
   }
-  // A block's barriers must outlive its sharer's last release.
-  if constexpr (kTiling.sharers > 1) meet_cluster();
 }
 
 }  // namespace stoker::kernels

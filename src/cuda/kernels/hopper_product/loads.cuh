@@ -32,13 +32,17 @@ struct Step {
   }
 };
 
+STOKER_DEVICE void await_empty(const Cursor& cursor) {
+  if (cursor.lap > 0) wait(shared::empty(cursor.stage), cursor.lap - 1);
+}
+
 /// Calls `load(step, stage)` for each step of a tile, as soon as the stage is free.
 template <class Load>
 STOKER_DEVICE void fill_ring(const Share& share, Cursor& cursor, int bytes, const Load& load) {
   Step step(share.geometry, share.first_step);
 #pragma unroll 1
   for (u32 i = 0; i < share.steps; ++i, step.advance(), cursor.advance()) {
-    if (cursor.lap > 0) wait(shared::empty(cursor.stage), cursor.lap - 1);
+    await_empty(cursor);
     arrive_expecting(shared::full(cursor.stage), bytes);
     load(step, cursor.stage);
   }
@@ -126,6 +130,8 @@ STOKER_DEVICE void load_b(const TensorMap& map, const Share& share) {
         if (prefetches && cursor.lap == 0 && stage == kStages - 1) prefetch_b(map, share, tile, step);
       });
     });
+    // The block must outlive its sharer's last releases. A barrier of the cluster would not wait for them to land.
+    for (int i = 0; kTiling.sharers > 1 && i < kStages; ++i, cursor.advance()) await_empty(cursor);
   }
 }
 

@@ -26,14 +26,12 @@ class TileStores {
 #pragma unroll
     for (int band = 0; band < kBands; ++band) {
       rows_[band] = result_row(tile.row + seat.first_row(band) + seat.lane / 4);
-      if (kTiling.split > 1 && owner_of(seat.first_row(band)) != share.rank) rows_[band].stored = false;
+      if (kTiling.split > 1 && owner_of(seat.first_row(band)) != share.rank) rows_[band] = {0, false};
     }
 #pragma unroll
-    for (int i = 0; i < kHeldConstants; ++i) {
-      const int vector = 32 * i + seat.lane;
-      if (vector < kTiling.columns / kWidth && has_vector(vector))
-        constants_[i] = Epilogue::load_constants(arguments, tile.batch, column_of(vector));
-    }
+    for (int i = 0; i < kHeldConstants; ++i)
+      constants_[i] = Epilogue::load_constants(arguments, tile.batch,
+                                               column_of(min(32 * i + seat.lane, kTiling.columns / kWidth - 1)));
   }
 
   STOKER_DEVICE void load_ahead() {
@@ -61,6 +59,7 @@ class TileStores {
   static constexpr int kChunkRegisters = kBands * kVectors * ((sizeof(Epilogue::Operands) + 3) / 4);
   static constexpr int kChunksAhead = kSpareRegisters < kChunkRegisters ? 1 : kSpareRegisters / kChunkRegisters;
 
+  // Loads outside the result go to its edge instead. A load under a condition would hold its registers all the time.
   struct Row {
     int index;
     bool stored;
@@ -68,29 +67,30 @@ class TileStores {
 
   STOKER_DEVICE Row result_row(int row) const {
     const bool inside = geometry_.rows % (kTiling.rows * kTiling.sharers) == 0 || row < geometry_.rows;
+    if (!inside) row = geometry_.rows - 1;
     if constexpr (kTiling.taps == 1) return {row, inside};
     const Axis& axis = geometry_.axes[0];
     const int line = static_cast<u32>(row) / axis.positions, x = row - line * axis.positions;
-    return {line * axis.outputs + x, inside && x < axis.outputs};
+    return {line * axis.outputs + min(x, axis.outputs - 1), inside && x < axis.outputs};
   }
 
   // Vectors are numbered across the tile.
   STOKER_DEVICE int vector_of(int chunk, int i) const { return (4 * chunk + quad_lane_) * kVectors + i; }
-  STOKER_DEVICE int column_of(int vector) const { return tile_.column + vector * kWidth; }
   STOKER_DEVICE bool has_vector(int vector) const {
-    return geometry_.columns % kTiling.columns == 0 || column_of(vector) < geometry_.columns;
+    return geometry_.columns % kTiling.columns == 0 || tile_.column + vector * kWidth < geometry_.columns;
+  }
+  STOKER_DEVICE int column_of(int vector) const {
+    return has_vector(vector) ? tile_.column + vector * kWidth : geometry_.columns - kWidth;
   }
 
   STOKER_DEVICE void load_operands(int chunk) {
     if (chunk >= kChunks) return;
 #pragma unroll
     for (int i = 0; i < kVectors; ++i) {
-      const int vector = vector_of(chunk, i);
 #pragma unroll
       for (int band = 0; band < kBands; ++band)
-        if (rows_[band].stored && has_vector(vector))
-          operands_[chunk][i][band] =
-              Epilogue::load_operands(arguments_, tile_.batch, rows_[band].index, column_of(vector));
+        operands_[chunk][i][band] =
+            Epilogue::load_operands(arguments_, tile_.batch, rows_[band].index, column_of(vector_of(chunk, i)));
     }
   }
 

@@ -33,8 +33,11 @@ struct Tiling {
   constexpr STOKER_SCALAR int blocks_per_multiprocessor() const { return persistent ? 1 : 2; }
 
   constexpr STOKER_SCALAR int producer_registers() const { return consumers() == 256 ? 40 : 32; }
+  constexpr STOKER_SCALAR int registers_at_launch() const {
+    return 65536 / (threads() * blocks_per_multiprocessor()) / 8 * 8;
+  }
   constexpr STOKER_SCALAR int consumer_registers() const {
-    const int at_launch = 512 / (threads() * blocks_per_multiprocessor() / 128) / 8 * 8;
+    const int at_launch = registers_at_launch();
     return persistent ? at_launch + (at_launch - producer_registers()) * 128 / consumers() / 8 * 8 : at_launch;
   }
   constexpr STOKER_SCALAR int sum_registers() const { return rows * columns / (128 * warpgroups); }
