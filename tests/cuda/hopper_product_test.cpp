@@ -150,6 +150,8 @@ TEST_P(HopperProduct, OverlappingPixels) {
   ir::Group group = conv_group(kHalf, {2, 13, 10, 64}, 32, {{.size = 4}, {.size = 1}});
   group.slots[0].count = 2 * 13 * 13 * 16;
   product_of(group).a.strides = {13 * 13 * 16, 13 * 16, 16, 1};
+  check_kinds(finished(group), {R"(_s\d+$)", "sliding"});
+  product_of(group).a.strides[2] = 8;
   check_kinds(finished(group));
 }
 

@@ -24,24 +24,39 @@ constexpr int kMostSlidingTaps = 7;
 constexpr int kMostHalo = 64;
 constexpr size_t kTilingsByEffort[] = {1, 2, 4, 7, 14, 40};
 
+/// Whether an int holds the size, with room for a ragged tile.
+bool countable(const Expr& size) { return size.bounds().high > 0 && size.bounds().high <= INT_MAX - 1024; }
+
+/// Where an image's pixels overlap along the width, the same convolution with a wider window over pixels that do not.
+/// Sliding taps then load each element once.
+ir::Product without_overlap(ir::Product conv) {
+  if (conv.window.empty() || conv.window.back() != ir::WindowAxis{} || !conv.b.shape[0].is(1)) return conv;
+  const size_t width = conv.window.size();
+  const int64_t pitch = conv.a.strides[width].integer().value_or(0),
+                channels = conv.a.shape.back().integer().value_or(0);
+  if (pitch < 16 || pitch >= channels || channels % pitch != 0 || channels / pitch > kMostSlidingTaps) return conv;
+  const int64_t taps = conv.window.back().size = channels / pitch;
+  conv.a.shape[width] = conv.a.shape[width] + (taps - 1);
+  conv.b.shape[width + 1] = taps;
+  conv.a.shape.back() = conv.b.shape.back() = conv.b.strides[width + 1] = pitch;
+  return conv;
+}
+
 /// A Product's sizes by name. Spatial axes are innermost first, as TMA counts them.
 class Operands {
  public:
-  explicit Operands(const ir::Group& group)
+  Operands(const ir::Group& group, const ir::Product& product)
       : group_(group),
-        product_(*group.as<ir::Product>()),
-        a_(product_.a),
-        b_(product_.b),
-        window_(product_.window.rbegin(), product_.window.rend()),
-        dtype_(group.slots[a_.slot].dtype) {}
+        a_(product.a),
+        b_(product.b),
+        window_(product.window.rbegin(), product.window.rend()),
+        dtype_(group.slots[a_.slot].dtype),
+        tf32_(product.tf32) {}
 
   bool supported() const {
-    const bool typed = dtype_ == DType::f16 || dtype_ == DType::bf16 || (dtype_ == DType::f32 && product_.tf32);
-    const auto counted = [](const Expr& size) {
-      return size.bounds().high > 0 && size.bounds().high <= INT_MAX - 1024;
-    };
-    return typed && axes() <= 3 && addressable(a_) && addressable(b_) && std::ranges::all_of(group_.domain, counted) &&
-           depth().bounds().low > 0 && (axes() == 0 || gatherable());
+    const bool typed = dtype_ == DType::f16 || dtype_ == DType::bf16 || (dtype_ == DType::f32 && tf32_);
+    return typed && axes() <= 3 && addressable(a_) && addressable(b_) &&
+           std::ranges::all_of(group_.domain, countable) && depth().bounds().low > 0 && (axes() == 0 || gatherable());
   }
 
   Workload workload(const Problem& problem) const {
@@ -58,7 +73,8 @@ class Operands {
                   .whole_steps = axes() > 0 && !batches().is(1),
                   .a_elements = std::min(typical(ir::product(a_.shape)), typical(group_.slots[a_.slot].count))};
     for (const ir::WindowAxis& axis : window_) work.taps *= axis.size;
-    if (axes() > 0 && window_[0].stride == 1 && window_[0].size <= kMostSlidingTaps && halo(0) <= kMostHalo) {
+    if (axes() > 0 && window_[0].stride == 1 && window_[0].size <= kMostSlidingTaps && halo(0) <= kMostHalo &&
+        countable(rows({.taps = 2}))) {
       work.sliding_taps = window_[0].size;
       work.halo = halo(0);
       work.line = std::min(typical(outputs(0)), work.rows);
@@ -258,11 +274,10 @@ STOKER_DEVICE Geometry geometry_of(const Arguments& arguments) {{ return {}; }}
   }
 
   const ir::Group& group_;
-  const ir::Product& product_;
-  const ir::View& a_;
-  const ir::View& b_;
+  ir::View a_, b_;
   ir::Window window_;
   DType dtype_;
+  bool tf32_;
 };
 
 }  // namespace
@@ -273,7 +288,7 @@ Recipes hopper_product_recipes(const Problem& problem) {
 
 Recipes hopper_product_recipes(const Problem& problem, size_t count) {
   if (problem.target.architecture != 90 || !problem.request.hopper || !problem.group.as<ir::Product>()) return {};
-  const Operands operands(problem.group);
+  const Operands operands(problem.group, without_overlap(*problem.group.as<ir::Product>()));
   if (!operands.supported()) return {};
 
   Recipes recipes;
