@@ -120,6 +120,8 @@ class Scheduler {
     for (const Expr& reduction : reduces_) width = std::min(width, widest_for(reduction.extent()));
     const int64_t rows =
         has_rows(group_) ? positions_ / std::max<int64_t>(problem_.typical(group_.domain.back()), 1) : positions_;
+    // Narrower vectors that fill a warp evenly beat wide ones that leave it ragged.
+    if (width > 2 && terms_ > 32 * width && terms_ % (32 * width) == 16 * width) width /= 2;
     const int64_t vectors = terms_ / width;
     const auto offer_team = [&](int team) {
       const int items = power_of_two_for(rows / problem_.target.multiprocessors / 2, kBlock / std::min(team, 32));
