@@ -46,6 +46,12 @@ Hash hash_of(const Node& node) {
 
 }  // namespace
 
+bool Conv::is_pointwise() const {
+  return groups == 1 && std::ranges::all_of(window, [](const WindowAxis& axis) {
+           return axis.size == 1 && axis.stride == 1 && axis.before.is(0) && axis.after.is(0);
+         });
+}
+
 std::vector<std::string> joined(std::vector<std::string> first, const std::vector<std::string>& second) {
   for (const std::string& origin : second)
     if (std::ranges::find(first, origin) == first.end()) first.push_back(origin);

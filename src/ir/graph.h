@@ -39,6 +39,9 @@ struct MatMul {};
 struct Conv {
   Window window;
   int64_t groups = 1;
+
+  /// Whether it is a matrix product of each pixel.
+  bool is_pointwise() const;
 };
 /// softmax(q k' * scale + mask) v, for q[B, H, Q, D], k[B, H, S, D], v[B, H, S, E] and optionally mask[B, H, Q, S].
 struct Attention {

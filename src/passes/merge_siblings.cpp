@@ -76,9 +76,8 @@ void merge(Rewriter& rewriter, const std::vector<Branch>& branches) {
     const ir::Node& node = graph[branch.product];
     origins = ir::joined(ir::joined(origins, node.origins), graph[branch.last].origins);
     weights.push_back(node.operands[1]);
-    biases.push_back(graph.map(ir::arithmetic_type(node.dtype), {node.shape[column]}, [&](const Index& index) {
-      return node.operands.size() > 2 ? graph.at(node.operands[2], index) : 0;
-    }));
+    biases.push_back(graph.map(ir::arithmetic_type(node.dtype), {node.shape[column]},
+                               [&](const Index& index) { return bias_at(graph, node, index[0]); }));
   }
   graph.set_origins(origins);
   merged.operands = {merged.operands[0], concat(graph, weights, merged.as<ir::Conv>() ? 0 : 1),

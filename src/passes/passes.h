@@ -12,6 +12,14 @@ void recognise_attention(ir::Graph& graph, const Options& options);
 void recognise_norms(ir::Graph& graph, const Options& options);
 /// Folds a constant scale and shift of each column, such as a bias or a batch norm, into the product before it.
 void fold_affine(ir::Graph& graph, const Options& options);
+/// Makes one convolution of the sum of two over the same input.
+void merge_summed_convs(ir::Graph& graph, const Options& options);
+/// Composes linear layers, and moves them ahead of upsampling.
+void shrink_products(ir::Graph& graph, const Options& options);
+/// Moves a gather of a few rows ahead of the row-wise layers that only it reads.
+void hoist_gathers(ir::Graph& graph, const Options& options);
+/// Applies a gate on each image's channels, as in squeeze-and-excite, to the weights of the 1x1 convolution after it.
+void scale_weights(ir::Graph& graph, const Options& options);
 /// Makes one product of several that read the same input.
 void merge_siblings(ir::Graph& graph, const Options& options);
 /// Rejoins adjacent slices among the parts of a concatenation.

@@ -17,11 +17,23 @@ struct Pass {
 
 using enum Pass::Role;
 
+// clang-format off
 constexpr std::array kPasses{
-    Pass{recognise_attention, optimisation}, Pass{recognise_norms, optimisation}, Pass{fold_affine, optimisation},
-    Pass{merge_siblings, optimisation},      Pass{rejoin_slices, optimisation},   Pass{widen_stems, optimisation},
-    Pass{expand_attention, required},        Pass{assign_precision, required},    Pass{expand_calls, required},
+    Pass{recognise_attention, optimisation},
+    Pass{recognise_norms, optimisation},
+    Pass{fold_affine, optimisation},
+    Pass{merge_summed_convs, optimisation},
+    Pass{shrink_products, optimisation},
+    Pass{hoist_gathers, optimisation},
+    Pass{scale_weights, optimisation},
+    Pass{merge_siblings, optimisation},
+    Pass{rejoin_slices, optimisation},
+    Pass{widen_stems, optimisation},
+    Pass{expand_attention, required},
+    Pass{assign_precision, required},
+    Pass{expand_calls, required},
 };
+// clang-format on
 
 }  // namespace
 

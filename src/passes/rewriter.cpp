@@ -83,6 +83,10 @@ Expr Rewriter::look_into(const Expr& expr) const {
   return map ? substitute(map->body, expr.args()) : expr;
 }
 
+Expr bias_at(const ir::Graph& graph, const ir::Node& product, const Expr& column) {
+  return product.operands.size() > 2 ? graph.at(product.operands[2], {column}) : ir::constant(0, product.dtype);
+}
+
 double most_elements(std::span<const Expr> shape) {
   double count = 1;
   for (const Expr& extent : shape) count *= static_cast<double>(extent.bounds().high);

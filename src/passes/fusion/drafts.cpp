@@ -14,6 +14,8 @@ using ir::Index;
 using ir::Op;
 
 constexpr size_t kMostStores = 24;
+// A product has too few threads to hide the latency of more loads than this.
+constexpr int kMostEpilogueOperands = 4;
 constexpr int kLargestMergedFormula = 1200;
 
 Expr flatten_in(const AxisOrder& order, std::span<const Expr> index, const ir::Shape& shape) {
@@ -78,6 +80,11 @@ bool Drafts::merge(int tensor, const Formula& formula) {
   if (draft.is_setup != (buffer_of(tensor).kind == ir::Buffer::Kind::prepared) ||
       draft.group.stores.size() >= kMostStores)
     return false;
+
+  const auto is_elsewhere = [&](const Expr& load) {
+    return tensors_[load.id()].writer != source.writer && buffer_of(load.id()).kind == ir::Buffer::Kind::temporary;
+  };
+  if (!draft.group.plain() && std::ranges::count_if(loads, is_elsewhere) > kMostEpilogueOperands) return false;
 
   const ir::View& view = home(latest.id());
   for (const AxisOrder& order : {order_of(view.strides), row_major(view.shape.size()), order_for_reader(latest)}) {

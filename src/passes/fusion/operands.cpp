@@ -1,7 +1,5 @@
 #include "passes/fusion/operands.h"
 
-#include <algorithm>
-
 namespace stoker::passes {
 namespace {
 
@@ -16,12 +14,6 @@ Sequence operator|(Sequence first, const Sequence& second) {
 }
 
 Shape part(const Shape& shape, int first, int from_end) { return {shape.begin() + first, shape.end() - from_end}; }
-
-bool is_pointwise(const ir::Conv& conv) {
-  return conv.groups == 1 && std::ranges::all_of(conv.window, [](const ir::WindowAxis& axis) {
-           return axis.size == 1 && axis.stride == 1 && axis.before.is(0) && axis.after.is(0);
-         });
-}
 
 /// [image, channel, spatial...] from a pixel's number.
 Index pixel_index(const Expr& pixel, const Expr& channel, const Shape& shape) {
@@ -50,7 +42,7 @@ class OperandMaker {
     const Shape& image = shape(0);
     const Shape& filters = shape(1);
     const Shape taps = part(filters, 2, 0);
-    if (is_pointwise(conv))
+    if (conv.is_pointwise())
       return {make(0, {1, image[0] * product(part(image, 2, 0)), image[1]},
                    [&](const Index& at) { return pixel_index(at[1], at[2], image); }),
               make(1, {1, filters[0], filters[1]}, [&](const Index& at) {
@@ -109,7 +101,7 @@ ProductDomain domain_of(const ir::Graph& graph, const ir::Node& product) {
     const Shape extents{conv->groups, shape[0] * ir::product(part(shape, 2, 0)), shape[1] / conv->groups};
     const Index at = indices_of(extents);
     return {extents, pixel_index(at[1], at[0] * extents[2] + at[2], shape),
-            is_pointwise(*conv) ? ir::Window{} : conv->window};
+            conv->is_pointwise() ? ir::Window{} : conv->window};
   }
   // Against one matrix, all the leading axes are rows.
   const int batch_axes = graph[product.operands[1]].rank() - 2;

@@ -30,6 +30,9 @@ class Substitution {
 
   Fusion run() {
     std::vector<Value> order = graph_.order();
+    for (const Value value : order)
+      for (const Value operand : graph_[value].operands) ++facts_[operand].users;
+    for (const Value output : graph_.outputs) ++facts_[output].users;
     for (const Value value : order) survey(value);
     std::ranges::stable_sort(order, {}, [&](Value value) { return facts_[value].level; });
 
@@ -49,6 +52,7 @@ class Substitution {
 
  private:
   struct Facts {
+    int users = 0;
     int level = 0;           ///< The most Calls and reduces on a path from the inputs.
     bool anchored = false;   ///< It is a product or a reduce, or an elementwise function of one, and best run with it.
     Expr terms;              ///< Of that reduce.
@@ -77,11 +81,28 @@ class Substitution {
       if (!source.anchored || source.level != facts.level) continue;
       const Expr count = product(graph_[operand].shape);
       if (count == product(node.shape)) {
-        facts = source;
+        inherit(facts, source);
       } else if (!source.terms.empty() && !source.spans_row && count * source.terms == product(node.shape)) {
-        facts = source;
+        inherit(facts, source);
         facts.spans_row = true;
       }
+    }
+    if (!facts.anchored) delay_product(value);
+  }
+
+  static void inherit(Facts& facts, const Facts& source) {
+    facts = {facts.users, source.level, source.anchored, source.terms, source.spans_row};
+  }
+
+  // A product that only this Map reads waits for the Map's other operands, so that the Map can be its epilogue.
+  void delay_product(Value map) {
+    for (const Value operand : graph_[map].operands) {
+      Facts& source = facts_[operand];
+      if (!is_product(graph_[operand]) || source.users != 1 || constants_.contains(operand) ||
+          product(graph_[operand].shape) != product(graph_[map].shape))
+        continue;
+      source.level = facts_[map].level + 1;
+      return inherit(facts_[map], source);
     }
   }
 
