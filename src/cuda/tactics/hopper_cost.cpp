@@ -1,3 +1,4 @@
+// The constants are fitted to bench/products on an H100. They rank tilings well, but are not the hardware's own.
 #include "cuda/tactics/hopper_cost.h"
 
 #include <algorithm>
@@ -8,62 +9,116 @@ namespace {
 
 using kernels::Tiling;
 
-// Times are in cycles, and rates in bytes a cycle.
-constexpr double kLoadLatency = 1300;
-constexpr double kMemoryRate = 1650;
-constexpr double kCacheRate = 4500;
-constexpr double kLoadRate = 60;  // of one multiprocessor, like the next
-constexpr double kStoreRate = 30;
-constexpr double kStepCycles = 90;
-constexpr double kSplitCycles = 500;
-constexpr double kCacheBytes = 24e6;
+// In bytes a cycle.
+constexpr double kMemoryRate = 1800;
+constexpr double kCacheRate = 7000;
+constexpr double kLoadRate = 100;  // This and the next two are for one multiprocessor.
+constexpr double kStoreRate = 120;
+constexpr double kSendRate = 14;
+
+// In cycles.
+constexpr double kLaunch = 2000;
+constexpr double kColdStart = 470;
+constexpr double kRefill = 130;
+constexpr double kStep = 150;
+constexpr double kGather = 130;
+constexpr double kPairing = 180;
+constexpr double kNewBlock = 330;
+
+constexpr double kCacheBytes = 30e6;
+constexpr double kLeastRowBytes = 110;  // TMA takes about as long over a narrower row.
 
 int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
-/// Two limits that mostly overlap.
-double overlapped(double a, double b) { return std::max(a, b) + 0.15 * std::min(a, b); }
+/// Two limits that overlap, but for a little where they are close. A greater `sharpness` means more overlap.
+double overlapped(double a, double b, double sharpness = 5) {
+  return std::pow(std::pow(a, sharpness) + std::pow(b, sharpness), 1 / sharpness);
+}
+
+class Estimate {
+ public:
+  Estimate(const Workload& work, const Tiling& tiling, const ir::Target& target)
+      : work_(work), tiling_(tiling), division_(work, tiling), steps_(ceil_div(division_.steps, tiling.split)) {
+    const int64_t blocks = division_.tiles * tiling.split, all = target.multiprocessors;
+    // Large clusters leave some multiprocessors over, and so do blocks that keep to their columns.
+    const int64_t usable =
+        resident() ? all / division_.across * division_.across : all - 3 * std::max(tiling.split - 2, 0);
+    rounds_ = ceil_div(blocks, std::max<int64_t>(usable, 1));
+    active_ = std::min(blocks, all);
+    const bool halves = !tiling.persistent && 2 * tiling.shared_bytes() < target.shared_bytes;
+    const bool sparse = 2 * blocks <= all;
+    early_ = sparse || (halves && rounds_ == 1);
+    crowded_ = halves && !sparse;
+    tiles_at_once_ = halves ? 2 : tiling.teams;
+  }
+
+  double cycles() const {
+    const double main = main_loop(), finish = epilogue(), tile = main + finish;
+    const double period =
+        overlapped(overlapped(main, finish), (tile + (tiling_.persistent ? 0 : kNewBlock)) / tiles_at_once_, 8);
+    const double chip = start() + tile * (crowded_ ? 1.11 : 1) + (rounds_ - 1) * period;
+    const double results = 1.0 * work_.batches * work_.rows * work_.columns;
+    const double bytes = work_.a_elements * work_.element_bytes + results * (work_.loaded_bytes + work_.stored_bytes);
+    return kLaunch + overlapped(chip, bytes > kCacheBytes ? bytes / kMemoryRate : 0, 1.8);
+  }
+
+ private:
+  bool resident() const { return tiling_.resident_steps != 0; }
+  double load_rate() const { return std::min(kLoadRate, kCacheRate / active_); }
+  double b_bytes() const { return tiling_.b_bytes() * (tiling_.sharers > 1 ? 0.79 : 1); }
+  /// The part of b that is there before the main loop.
+  double preloaded() const { return resident() ? 1 : early_ ? std::min(1.0, tiling_.stages / steps_) : 0; }
+  double elements() const { return 1.0 * tiling_.rows * tiling_.columns; }
+
+  double start() const {
+    const double bytes = preloaded() * steps_ * b_bytes();
+    const double loading = early_ ? 0.28 * bytes * active_ / kCacheRate : kColdStart + 0.43 * bytes / load_rate();
+    return loading + (tiling_.sharers > 1 ? kPairing : 0);
+  }
+
+  double main_loop() const {
+    // A narrow wgmma is bound by reading its operands from shared memory.
+    const int products = tiling_.taps * tiling_.depth_bytes / 32 * tiling_.rows / 64;
+    const double multiplying = products * std::max(tiling_.columns / 2, 16 + tiling_.columns / 4);
+    const double a_bytes = tiling_.loaded_rows * std::max<double>(tiling_.depth_bytes, kLeastRowBytes);
+    const double loading = (a_bytes + b_bytes() * (1 - preloaded())) / load_rate();
+    const bool wraps = tiling_.stages < steps_ || (tiling_.persistent && rounds_ > 1);
+    const double refilling = wraps ? (kRefill + multiplying) / std::max(tiling_.stages - 1, 1) : 0;
+    return steps_ * overlapped(overlapped(multiplying, loading), kStep + refilling);
+  }
+
+  double epilogue() const {
+    const double split = tiling_.split, kept = elements() * std::min(1.0, 1.0 * work_.rows / tiling_.rows);
+    const double narrowness = 1 + 6.0 / (tiling_.width * work_.stored_bytes);
+    const double moving = kept * (work_.stored_bytes + work_.loaded_bytes) * narrowness / kStoreRate;
+    const double computing = elements() * (work_.epilogue_operations + 4.4) / (tiling_.warpgroups == 1 ? 256 : 410);
+    const double gathering = split > 1 ? kGather + kept * 4 * (1 - 1 / split) / kSendRate : 0;
+    return gathering + overlapped(moving / split, computing / std::min(split, 2.0));
+  }
+
+  const Workload& work_;
+  const Tiling& tiling_;
+  Division division_;
+  double steps_;   ///< Of one block in one tile.
+  double rounds_;  ///< Tiles of the busiest multiprocessor.
+  double active_;  ///< Multiprocessors.
+  bool early_;     ///< There is room for the blocks to start while the previous kernel runs.
+  bool crowded_;   ///< Two blocks may land on one multiprocessor while another is idle.
+  int tiles_at_once_;
+};
 
 }  // namespace
 
 Division::Division(const Workload& work, const Tiling& tiling) {
   const int64_t rows = tiling.taps == 1 ? work.rows : work.rows / work.line * (work.line + work.halo);
-  down = ceil_div(rows, int64_t{tiling.rows} * tiling.sharers) * tiling.sharers;
+  const int64_t down = ceil_div(rows, int64_t{tiling.rows} * tiling.sharers) * tiling.sharers;
   across = ceil_div(work.columns, tiling.columns);
   tiles = work.batches * down * across;
   steps = ceil_div(work.depth * work.element_bytes, tiling.depth_bytes) * work.taps / tiling.taps;
 }
 
 double estimate_cycles(const Workload& work, const Tiling& tiling, const ir::Target& target) {
-  const Division division(work, tiling);
-  const double blocks = division.tiles * tiling.split;
-  const double active = std::min<double>(blocks, target.multiprocessors);
-  const double rounds = std::ceil(blocks / target.multiprocessors);
-  const double steps = ceil_div(division.steps, tiling.split);
-  const double load_rate = std::min(kLoadRate, kCacheRate / active);
-
-  const double products = tiling.taps * tiling.depth_bytes / 32 * tiling.rows / 64;
-  const double multiplying = products * std::max(tiling.columns / 2, 16 + tiling.columns / 4);
-  const double a_bytes = tiling.loaded_rows * std::max(tiling.depth_bytes, 64);
-  const double b_bytes = tiling.resident_steps != 0 ? 0 : tiling.b_bytes() / tiling.sharers;
-  const double preloaded = tiling.persistent || rounds > 1 ? 0 : std::min(1.0, tiling.stages / steps);
-  const double loading = (a_bytes + b_bytes * (1 - preloaded)) / load_rate;
-  const double waiting = preloaded == 1 ? 0 : kLoadLatency / (tiling.stages - 0.99);
-  const double main = steps * std::max({overlapped(multiplying, loading), waiting, kStepCycles});
-
-  const double elements = std::min<double>(tiling.rows, work.rows) * tiling.columns;
-  const double moving = elements * (work.stored_bytes + work.loaded_bytes / 2.0) / kStoreRate * 8 / tiling.width;
-  const double computing = elements * (work.epilogue_operations + 3) / 100;
-  double epilogue = overlapped(moving, computing) / std::min(tiling.split, 2);
-  if (tiling.split > 1) epilogue += kSplitCycles + elements * 4 / kStoreRate;
-
-  const double tile = main + epilogue + (tiling.persistent ? 300 : kLoadLatency);
-  const int together = tiling.persistent ? tiling.teams : 2 * tiling.shared_bytes() < target.shared_bytes ? 2 : 1;
-  const double start = tiling.persistent ? 2 * kLoadLatency + tiling.resident_steps * tiling.b_bytes() / load_rate : 0;
-  const double chip = start + tile + (rounds - 1) * std::max(tile / together, overlapped(main, epilogue));
-
-  const double bytes = work.a_elements * work.element_bytes +
-                       1.0 * work.batches * work.rows * work.columns * (work.loaded_bytes + work.stored_bytes);
-  return overlapped(chip, bytes > kCacheBytes ? bytes / kMemoryRate : 0);
+  return Estimate(work, tiling, target).cycles();
 }
 
 }  // namespace stoker::cuda

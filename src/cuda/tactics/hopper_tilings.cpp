@@ -92,8 +92,11 @@ std::vector<Tiling> possible_tilings(const Workload& work, const ir::Target& tar
                           division.tiles * split <= 2 * target.multiprocessors);
   });
   options.vary({1, 2}, [&](Tiling& tiling, int sharers) {
+    const int64_t rounds = (Division(work, tiling).tiles - 1) / target.multiprocessors + 1;
     tiling.sharers = sharers;
-    return sharers == 1 || (tiling.persistent && tiling.width >= 4 && tiling.columns >= 64 && work.rows > tiling.rows);
+    if (tiling.teams > std::max<int64_t>(rounds, 2)) return false;
+    return sharers == 1 ||
+           (tiling.persistent && rounds > 1 && tiling.width >= 4 && tiling.columns >= 64 && work.rows > tiling.rows);
   });
   options.vary({false, true}, [&](Tiling& tiling, bool resident) {
     const Division division(work, tiling);
@@ -130,7 +133,7 @@ std::vector<Tiling> choose_tilings(const Workload& work, const ir::Target& targe
     double cycles;
     double likeness = 0;  ///< To the closest of those chosen.
 
-    double score() const { return cycles * (1 + 0.2 * likeness * likeness); }
+    double score() const { return cycles * (1 + 0.1 * likeness * likeness); }
   };
   std::vector<Candidate> candidates;
   for (const Tiling& tiling : possible_tilings(work, target))
