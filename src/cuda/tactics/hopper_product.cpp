@@ -11,6 +11,7 @@
 #include "cuda/codegen/source.h"
 #include "cuda/tactics/families.h"
 #include "cuda/tactics/hopper_tilings.h"
+#include "cuda/tactics/instantiation.h"
 
 namespace stoker::cuda {
 namespace {
@@ -221,7 +222,7 @@ class Operands {
   std::string print_geometry(const Tiling& tiling) const {
     const auto list = [](std::initializer_list<Expr> sizes) {
       std::string text;
-      for (const Expr& size : sizes) text += fmt::format("int({}), ", print_size(size));
+      for (const Expr& size : sizes) text += print_int(size) + ", ";
       return text;
     };
     std::string spatial;
