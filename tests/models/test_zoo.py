@@ -3,7 +3,6 @@
 import shutil
 
 import compare
-import numpy as np
 import pytest
 import skeleton
 
@@ -33,11 +32,11 @@ class Zoo:
         inputs = self.inputs(name, *size)
         return ",".join(f"{key}:{'x'.join(map(str, array.shape))}" for key, array in inputs.items())
 
-    def compile(self, stoker, name, target, *flags):
-        engine = stoker.new_file(".engine")
-        files = f"--onnx={self.path(name)}", f"--saveEngine={engine}"
-        stoker.call(*files, f"--shapes={self.shapes(name)}", f"--target={target}", "--skipInference", *flags)
-        return engine
+    def dropped_tactics(self, stoker, name, target, *flags):
+        """A kernel that does not compile only costs a line of the log, as the builder goes on to the next."""
+        model = f"--onnx={self.path(name)}", f"--shapes={self.shapes(name)}"
+        printed = stoker.call(*model, f"--target={target}", "--skipInference", *flags)
+        return [line for line in printed.splitlines() if "Dropped a tactic" in line]
 
 
 @pytest.fixture(scope="module")
@@ -54,14 +53,16 @@ def test_answers_are_right(stoker, zoo, name):
     assert compare.error(got, stoker.reference(zoo.path(name), inputs)) <= 1e-4
 
 
-@pytest.mark.parametrize("name", ["minilm_l6", slow_unless(False, "bert_base"), slow_unless(False, "bert_base.dynamo")])
+@pytest.mark.parametrize(
+    "name", [slow_unless(name in QUICK, name) for name in ("minilm_l6", "bert_base", "bert_base.dynamo")]
+)
 def test_one_engine_serves_every_batch_and_length(stoker, zoo, name):
     profile = {"min": (1, 1), "opt": (4, 128), "max": (8, 512)}
     flags = [f"--{which}Shapes={zoo.shapes(name, *size)}" for which, size in profile.items()]
     engine = stoker.build(zoo.path(name), "--noTF32", *flags)
     for size in [*profile.values(), (8, 1), (1, 512), (3, 77), (2, 129)]:
         inputs = zoo.inputs(name, *size)
-        inputs["attention_mask"][:, 0] = np.int64(1)  # a sentence has at least one token
+        inputs["attention_mask"][:, 0] = 1  # a sentence has at least one token
         assert compare.error(stoker.run(engine, inputs), stoker.reference(zoo.path(name), inputs)) <= 1e-4, size
 
 
@@ -74,10 +75,10 @@ def test_one_engine_serves_every_batch_and_length(stoker, zoo, name):
     ],
 )
 def test_compiles_for_absent_gpus(compiler, zoo, name, target):
-    assert zoo.compile(compiler, name, target, "--fp16").stat().st_size > 0
+    assert not zoo.dropped_tactics(compiler, name, target, "--fp16")
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("precision", PRECISIONS)
 def test_a_large_segmenter_builds_in_every_precision(compiler, zoo, precision):
-    assert zoo.compile(compiler, "segformer_b0", "sm_90", *PRECISIONS[precision]).stat().st_size > 0
+    assert not zoo.dropped_tactics(compiler, "segformer_b0", "sm_90", *PRECISIONS[precision])
