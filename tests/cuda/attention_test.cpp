@@ -1,6 +1,9 @@
+#include <algorithm>
 #include <cfloat>
 #include <cmath>
 
+#include "cuda/device.h"
+#include "cuda/emulator/device.h"
 #include "cuda/harness.h"
 
 namespace stoker::test {
@@ -133,19 +136,13 @@ TEST_P(Attention, NanReachesItsRowAlone) {
   check(group, trial);
 }
 
-TEST_P(Attention, ManyMoreHeadsThanBlocks) {
-  if (target().architecture != 90) GTEST_SKIP() << "only Hopper's blocks take several tasks";
-  family = "attention_hopper";
-  request.effort = 3;
-  check(attention_group({.batch = 3, .heads = 270, .queries = 3, .keys = 70, .depth = 64, .value_depth = 8}));
-}
-
 TEST_P(Attention, SizesFarFromTheTypical) {
+  request.effort = 0;
   const ir::Expr batch = ir::symbol(0, {1, 64}), queries = ir::symbol(1, {1, 4096}), keys = ir::symbol(2, {1, 4096});
   for (const bool masked : {false, true}) {
-    ir::Group group = attention_group({batch, 2, queries, keys, masked ? 64 : 32});
+    ir::Group group = attention_group({batch, 1, queries, keys, masked ? 8 : 32, masked ? 40 : 8});
     if (masked) add_mask(group, DType::f32, {batch, 1, 1, keys});
-    const Trial trials[] = {Trial(group, {1, 1, 1}), Trial(group, {2, 17, 64}), Trial(group, {1, 270, 400})};
+    const Trial trials[] = {Trial(group, {1, 1, 1}), Trial(group, {2, 17, 64}), Trial(group, {1, 130, 450})};
     const std::vector<int64_t> typical{64, 2048, 1024};
     request.typical_symbols = typical;
     for (const auto& tactic : device().tactics(group, request))
@@ -154,6 +151,21 @@ TEST_P(Attention, SizesFarFromTheTypical) {
 }
 
 STOKER_RUN_ON(Attention, all_machines());
+
+// With one multiprocessor, a small problem gets the tilings of a large one.
+TEST(AttentionOnATinyGpu, BlocksTakeTaskAfterTask) {
+  ir::Target target = cuda::target_named("sm_90");
+  target.multiprocessors = 1;
+  const auto device = emulator::open_device(target);
+  for (const int keys : {30, 300}) {
+    const ir::Group group = attention_group({.batch = 3, .heads = 7, .queries = 9, .keys = keys, .value_depth = 8});
+    const plan::Tactics tactics = device->tactics(group, {.effort = 5});
+    const auto found =
+        std::ranges::find_if(tactics, [](auto& tactic) { return tactic->name().ends_with("persistent"); });
+    ASSERT_NE(found, tactics.end());
+    EXPECT_TRUE(Trial(group).check(*device, **found));
+  }
+}
 
 }  // namespace
 }  // namespace stoker::test

@@ -11,6 +11,8 @@ using scalar::bf16, scalar::boolean, scalar::f16, scalar::f32, scalar::f64;
 using scalar::bit_cast, scalar::convert;
 using scalar::i16, scalar::i32, scalar::i64, scalar::i8, scalar::u16, scalar::u32, scalar::u64, scalar::u8;
 
+constexpr u32 kAllLanes = 0xFFFFFFFF;
+
 struct alignas(64) TensorMap {
   u64 opaque[16];
 };

@@ -59,6 +59,9 @@ STOKER_DEVICE void await_copies() {
 #endif
 }
 
+/// Only a hint, so the memory need not be ready.
+STOKER_DEVICE void prefetch(const void* address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address) : "memory"); }
+
 /// Loads four 8 x 8 matrices of 16-bit elements. Lane i gives the address of row i % 8 of matrix i / 8.
 template <bool kTransposed>
 STOKER_DEVICE Fragment load_matrices(const void* row) {

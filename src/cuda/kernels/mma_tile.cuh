@@ -6,8 +6,6 @@
 
 namespace stoker::kernels {
 
-constexpr u32 kAllLanes = 0xFFFFFFFF;
-
 /// The elements in 16 bytes: the most that a thread moves at once.
 template <class T>
 inline constexpr int kChunk = 16 / sizeof(T);
@@ -64,44 +62,46 @@ class Transfer {
 
 enum class Side { a, b };
 
-/// An operand in shared memory. Its lines run along the depth or, if transposed, along the rows, and are padded so that
-/// a fragment loads without bank conflicts.
+/// An operand in shared memory. Its lines run along the depth or, if transposed, along the rows, and their chunks are
+/// swizzled so that a fragment loads without bank conflicts.
 template <class T, int kRows, int kDepth, bool kTransposed>
-class alignas(16) Tile {
+class alignas(128) Tile {
  public:
   static constexpr int kLines = kTransposed ? kDepth : kRows;
   static constexpr int kLength = kTransposed ? kRows : kDepth;
 
-  STOKER_DEVICE T* line(int index) { return lines_[index]; }
-  STOKER_DEVICE const T* at(int row, int depth) const {
-    return kTransposed ? &lines_[depth][row] : &lines_[row][depth];
+  STOKER_DEVICE T* place(u32 line, u32 position) { return &lines_[line][swizzled(line, position)]; }
+  STOKER_DEVICE const T* at(u32 row, u32 depth) const {
+    return kTransposed ? &lines_[depth][swizzled(depth, row)] : &lines_[row][swizzled(row, depth)];
   }
 
   /// The 16 bytes of one row from this depth on.
   STOKER_DEVICE Pack<T, kChunk<T>> chunk(int row, int depth) const {
-    if constexpr (!kTransposed) return *reinterpret_cast<const Pack<T, kChunk<T>>*>(at(row, depth));
-    Pack<T, kChunk<T>> result;
+    if constexpr (kTransposed) {
+      Pack<T, kChunk<T>> result;
 #pragma unroll
-    for (int i = 0; i < kChunk<T>; ++i) result.at[i] = *at(row, depth + i);
-    return result;
+      for (int i = 0; i < kChunk<T>; ++i) result.at[i] = *at(row, depth + i);
+      return result;
+    } else {
+      return *reinterpret_cast<const Pack<T, kChunk<T>>*>(at(row, depth));
+    }
   }
 
   /// The 16 rows and 32 bytes of depth from this position on.
   template <Side kSide>
   STOKER_DEVICE Fragment fragment(int row, int depth) const {
-    const auto row_of = [&](int quarter) { return row + 8 * (kSide == Side::a ? quarter % 2 : quarter / 2); };
-    const auto depth_of = [&](int quarter) {
-      return depth + kChunk<T> * (kSide == Side::a ? quarter / 2 : quarter % 2);
-    };
+    const auto row_of = [](int quarter) { return 8 * (kSide == Side::a ? quarter % 2 : quarter / 2); };
+    const auto depth_of = [](int quarter) { return kChunk<T> * (kSide == Side::a ? quarter / 2 : quarter % 2); };
     const int lane = threadIdx.x % 32;
     Fragment result;
     if constexpr (!kTransposed) {
-      result = load_matrices<false>(at(row_of(lane / 8) + lane % 8, depth_of(lane / 8)));
+      result = load_matrices<false>(within(row, depth, row_of(lane / 8) + lane % 8, depth_of(lane / 8)));
     } else if constexpr (sizeof(T) == 2) {
-      result = load_matrices<true>(at(row_of(lane / 8), depth_of(lane / 8) + lane % 8));
+      result = load_matrices<true>(within(depth, row, depth_of(lane / 8) + lane % 8, row_of(lane / 8)));
     } else {
 #pragma unroll
-      for (int i = 0; i < 4; ++i) result.words[i] = bit_cast<u32>(*at(row_of(i) + lane / 4, depth_of(i) + lane % 4));
+      for (int i = 0; i < 4; ++i)
+        result.words[i] = bit_cast<u32>(*within(depth, row, depth_of(i) + lane % 4, row_of(i) + lane / 4));
     }
     if constexpr (sizeof(T) == 4) {
 #pragma unroll
@@ -111,7 +111,18 @@ class alignas(16) Tile {
   }
 
  private:
-  T lines_[kLines][kLength + (kTransposed ? 8 : kChunk<T>)];
+  static STOKER_DEVICE u32 swizzled(u32 line, u32 position) {
+    constexpr u32 kChunks = kLength / kChunk<T>, kGroup = kChunks % 8 == 0 ? 8 : kChunks % 4 == 0 ? 4 : 2;
+    constexpr u32 kChunksRead = kTransposed && sizeof(T) == 4 ? 2 : 1;  // of a line, at once
+    return position ^ line / (8 / kGroup) * kChunksRead % kGroup * kChunk<T>;
+  }
+
+  /// A place inside a fragment. The swizzle repeats from one fragment to the next, so it is computed only once.
+  STOKER_DEVICE const T* within(int first_line, int first_position, int line, int position) const {
+    return &lines_[line][first_position ^ swizzled(line, position)] + first_line * kLength;
+  }
+
+  T lines_[kLines][kLength];
 };
 
 /// The sums in a 16-bit type, as operand `a` of a further product.

@@ -67,14 +67,17 @@ class PortableProduct {
     Ring& ring = *reinterpret_cast<Ring*>(dynamic_shared());
     if constexpr (Config::B::kConstant) {
 #pragma unroll
-      for (int stage = 0; stage < kStages - 1; ++stage) b.load(ring.b[stage], stage * kDepth);
+      for (int stage = 0; stage < kStages - 1; ++stage)
+        if (stage * kDepth < depth) b.load(ring.b[stage], stage * kDepth);
     }
     wait_for_inputs();
     release_next_kernel();
 #pragma unroll
     for (int stage = 0; stage < kStages - 1; ++stage) {
-      a.load(ring.a[stage], stage * kDepth);
-      if constexpr (!Config::B::kConstant) b.load(ring.b[stage], stage * kDepth);
+      if (stage * kDepth < depth) {
+        a.load(ring.a[stage], stage * kDepth);
+        if constexpr (!Config::B::kConstant) b.load(ring.b[stage], stage * kDepth);
+      }
       commit_copies();
     }
 
@@ -83,16 +86,22 @@ class PortableProduct {
     for (int first = 0; first < depth; first += kDepth) {
       await_copies<kStages - 2>();
       __syncthreads();
-      a.start(ring.a[vacant], first + (kStages - 1) * kDepth);
-      b.start(ring.b[vacant], first + (kStages - 1) * kDepth);
+      // Copies from beyond the depth are harmless, so the condition need not change from step to step.
+      const bool refill = depth > (kStages - 1) * kDepth;
+      if (refill) {
+        a.start(ring.a[vacant], first + (kStages - 1) * kDepth);
+        b.start(ring.b[vacant], first + (kStages - 1) * kDepth);
+      }
       commit_copies();
       if constexpr (Config::kTensorCores) {
         multiply_on_tensor_cores(ring.a[stage], ring.b[stage]);
       } else {
         multiply_exactly(ring.a[stage], ring.b[stage]);
       }
-      a.finish(ring.a[vacant]);
-      b.finish(ring.b[vacant]);
+      if (refill) {
+        a.finish(ring.a[vacant]);
+        b.finish(ring.b[vacant]);
+      }
       vacant = stage;
       stage = stage + 1 == kStages ? 0 : stage + 1;
     }
@@ -117,7 +126,7 @@ class PortableProduct {
 
   /// Each lane computes the sums that `mma` would give it, so all that follows is shared.
   STOKER_DEVICE void multiply_exactly(const TileA& a, const TileB& b) {
-#pragma unroll
+#pragma unroll 4
     for (int step = 0; step < Config::kWarpDepth; step += 4) {
       const int depth = depth_warp_ * Config::kWarpDepth + step;
       Pack<f32, 4> rows[2 * kRowBlocks];

@@ -44,13 +44,13 @@ class TileLoader {
     for (int i = 0; i < kOwnRows; ++i) rows_[i] = locate_row(first_row + (kTransposed ? place(i) : line(i)));
   }
 
-  /// Depths beyond the operand's arrive as zeros.
+  /// Rows and depths beyond the operand's arrive as zeros.
   STOKER_DEVICE void start(Destination& tile, int first_depth) {
     for_each_transfer(tile, [&](auto& transfer, T* to, int i, int j) {
       const Coordinate& row = rows_[kTransposed ? j : i];
       const Coordinate depth = locate_depth(first_depth + (kTransposed ? line(i) : place(j)));
       const T* from = data_ + (row.offset + depth.offset);
-      const bool valid = (depth.left > 0) & inside(row, depth);
+      const bool valid = (row.left > 0) & (depth.left > 0) & inside(row, depth);
       if constexpr (Layout::kRagged) {
         transfer.start_part(to, from, valid ? min(kTransposed ? row.left : depth.left, kWidth) : 0);
       } else {
@@ -94,14 +94,13 @@ class TileLoader {
     for (int i = 0; i < kOwnLines; ++i) {
       if ((i + 1) * kLinesAtOnce > Destination::kLines && line(i) >= Destination::kLines) break;
 #pragma unroll
-      for (int j = 0; j < kPieces; ++j) visit(transfers_[i][j], tile.line(line(i)) + place(j), i, j);
+      for (int j = 0; j < kPieces; ++j) visit(transfers_[i][j], tile.place(line(i), place(j)), i, j);
     }
   }
 
-  /// Rows beyond the operand's repeat its last ones. Their sums are never stored.
   STOKER_DEVICE Coordinate locate_row(int index) const {
-    u32 rest = min(index, (operand_.rows - 1) & -(kTransposed ? kWidth : 1));
-    Coordinate row{0, operand_.rows - int(rest)};
+    Coordinate row{0, operand_.rows - index};
+    u32 rest = min(index, operand_.rows);  // so that the offset cannot overflow
 #pragma unroll
     for (int i = kAxes - 1; i >= 0; --i) {
       const UnfoldedAxis& axis = operand_.axes[i];

@@ -40,6 +40,12 @@ int AttentionCall::mask_registers(int row_blocks, int key_blocks) const {
   return call.mask ? 4 * key_blocks * (mask_is_per_query() ? 2 * row_blocks : 1) : 0;
 }
 
+double AttentionCall::extra_softmax_cycles(int64_t key_count, int step_keys) const {
+  const int64_t steps = divide_up(key_count, step_keys);
+  const int64_t careful_steps = std::min<int64_t>(steps, key_count % step_keys == 0 ? 1 : 2);
+  return 24.0 * careful_steps + (call.mask ? 28.0 * steps : 0);
+}
+
 bool AttentionCall::has_raw_scores() const {
   return !call.mask && call.options.scale > 1e-6 && call.options.scale < 1e6;
 }
@@ -79,10 +85,17 @@ std::string AttentionCall::print_operands() const {
 Recipes attention_recipes(const Problem& problem) {
   const auto attention = AttentionCall::of(problem);
   if (!attention) return {};
-  Ranking ranking = portable_attention_recipes(*attention, problem);
+  Ranking favourite = portable_attention_recipes(*attention, problem), rival;
   if (problem.request.hopper && problem.target.architecture == 90)
-    ranking.merge(hopper_attention_recipes(*attention, problem));
-  return in_order(ranking);
+    rival = hopper_attention_recipes(*attention, problem);
+  if (!rival.empty() && (favourite.empty() || rival.begin()->first < favourite.begin()->first))
+    std::swap(favourite, rival);
+
+  Recipes recipes;
+  const int count = tilings_offered(problem.request);
+  offer_best(favourite, count, recipes);
+  offer_best(rival, (count + 3) / 4, recipes);
+  return recipes;
 }
 
 }  // namespace stoker::cuda

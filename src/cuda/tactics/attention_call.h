@@ -27,7 +27,8 @@ class AttentionCall {
   std::vector<int> ring_stages(int step_keys) const;
   /// That the mask takes in each thread.
   int mask_registers(int row_blocks, int key_blocks) const;
-  bool has_raw_scores() const;
+  /// What the mask and the steps that take a maximum cost, for each 16 x 16 scores of a step.
+  double extra_softmax_cycles(int64_t key_count, int step_keys) const;
 
   /// The part of Config that both kernels have.
   ConfigStruct config(int key_blocks, int stages) const;
@@ -37,6 +38,7 @@ class AttentionCall {
  private:
   AttentionCall(const ir::Group& group, const ir::FusedAttention& call) : group(group), call(call) {}
 
+  bool has_raw_scores() const;
   bool mask_is_per_query() const;
   bool mask_has_pairs() const;
 };

@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <vector>
 
 #include "cuda/tactics/attention_call.h"
@@ -14,12 +15,12 @@ struct Tiling {
   int key_blocks;
   int stages;
   bool persistent;
-  int polynomials = 0;
 
   int queries() const { return 64 * warpgroups; }
   int step_keys() const { return 16 * key_blocks; }
+  std::array<int, 3> kind() const { return {warpgroups, persistent, stages == 1}; }
   std::string name() const {
-    return fmt::format("attention_hopper_{}x{}_stages{}_polynomials{}{}", queries(), step_keys(), stages, polynomials,
+    return fmt::format("attention_hopper_{}x{}_stages{}{}", queries(), step_keys(), stages,
                        persistent ? "_persistent" : "");
   }
 };
@@ -62,21 +63,30 @@ struct Kernel {
 
   double cycles(const Tiling& tiling, const Problem& problem) const {
     const int64_t keys = problem.typical(attention.keys()), steps = divide_up(keys, tiling.step_keys());
-    const double products = tiling.key_blocks * (depth() + value_depth()) / 2.0, softmax = 64.0 * tiling.key_blocks;
-    const double end_cycles = 100 + 2.0 * value_depth();
+    const int operand_blocks = (depth() + value_depth()) / 16;
+    const double step_cycles = tiling.key_blocks * (40 + 8.0 * operand_blocks) + (tiling.persistent ? 90 : 60);
+    const double extra_cycles = tiling.key_blocks * attention.extra_softmax_cycles(keys, tiling.step_keys());
+    const double waiting_cycles = steps * (tiling.stages == 2 && steps > 2 ? 510.0 : 480.0);
     const Effort effort{
         .blocks = problem.typical(attention.tasks(tiling.queries())),
-        .busy_cycles = steps * (std::max(products, softmax) + 30) + end_cycles,
-        .lone_cycles = (tiling.persistent ? 400 : 1500) +
-                       steps * (products + softmax + (tiling.stages == 2 && steps > 2 ? 500 : 250)) + end_cycles,
+        .busy_cycles = steps * step_cycles + extra_cycles + 70.0 * operand_blocks,
+        .idle_cycles = (tiling.persistent    ? 500
+                        : tiling.stages == 1 ? 1600
+                                             : 2200) +
+                       waiting_cycles,
         .fetched_bytes = 2.0 * (attention.depth() + attention.value_depth()) * (keys + tiling.queries())};
-    return (tiling.persistent ? 1150 : 0) + estimate_cycles(footprint(tiling), effort, problem.target);
+    return (tiling.persistent ? 1000 : 0) + estimate_cycles(footprint(tiling), effort, problem.target);
+  }
+
+  int resident_blocks(const Tiling& tiling, const ir::Target& target) const {
+    return target.multiprocessors * footprint(tiling).resident_blocks(target);
   }
 
   KernelSpec launch(const Tiling& tiling, const ir::Target& target) const {
     const ir::FusedAttention& call = attention.call;
-    const std::string config = attention.config(tiling.key_blocks, tiling.stages)
-                                   .number("kPolynomials", tiling.polynomials)
+    const std::string config = attention
+                                   .config(tiling.key_blocks, tiling.stages)
+
                                    .flag("kPersistent", tiling.persistent)
                                    .number("kWarpgroups", tiling.warpgroups)
                                    .number("kPanel", panel(attention.depth()))
@@ -84,13 +94,12 @@ struct Kernel {
                                    .number("kSharedBytes", footprint(tiling).shared_bytes)
                                    .text();
     const ir::Expr tasks = attention.tasks(tiling.queries());
-    const int resident = target.multiprocessors * footprint(tiling).resident_blocks(target);
     KernelSpec spec = instantiate(
         attention.group, target,
         {.header = "attention/hopper.cuh",
          .definitions = config,
          .statement = fmt::format("HopperAttention<Config>::run(arguments.maps, {})", attention.print_operands()),
-         .blocks = tiling.persistent ? ir::minimum(tasks, resident) : tasks,
+         .blocks = tiling.persistent ? ir::minimum(tasks, resident_blocks(tiling, target)) : tasks,
          .footprint = footprint(tiling),
          .tensor_maps = {tensor_map(call.q, 64), tensor_map(call.k, tiling.step_keys()),
                          tensor_map(call.v, tiling.step_keys())}});
@@ -115,7 +124,12 @@ Ranking hopper_attention_recipes(const AttentionCall& attention, const Problem& 
         tilings.push_back({warpgroups, key_blocks, stages, /*persistent=*/true});
     }
   }
-  return rank_recipes(Kernel{attention}, tilings, problem);
+  const Kernel kernel{attention};
+  std::erase_if(tilings, [&](const Tiling& tiling) {
+    return tiling.persistent &&
+           problem.typical(attention.tasks(tiling.queries())) <= kernel.resident_blocks(tiling, problem.target);
+  });
+  return rank_recipes(kernel, tilings, problem);
 }
 
 }  // namespace stoker::cuda

@@ -64,10 +64,9 @@ extern "C" __global__ void __launch_bounds__({}, {}) stoker_kernel(const __grid_
           .tensor_maps = instance.tensor_maps};
 }
 
-Recipes in_order(const Ranking& ranking) {
-  Recipes recipes;
-  for (const auto& [cycles, recipe] : ranking) recipes.push_back(recipe);
-  return recipes;
+void offer_best(const Ranking& ranking, int count, Recipes& recipes) {
+  for (auto entry = ranking.begin(); entry != ranking.end() && count > 0; ++entry, --count)
+    recipes.push_back(entry->second);
 }
 
 int tilings_offered(const plan::TacticRequest& request) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -51,36 +52,32 @@ KernelSpec instantiate(const ir::Group& group, const ir::Target& target, const I
 /// How many of its best tilings a family offers.
 int tilings_offered(const plan::TacticRequest& request);
 
-/// Of the tilings whose `kernel.footprint` fits, the `count` with the fewest `kernel.cycles`, best first.
-template <class Kernel, class Tiling>
-std::vector<Tiling> best_tilings(const Kernel& kernel, const std::vector<Tiling>& tilings, const Problem& problem,
-                                 size_t count) {
-  std::multimap<double, Tiling> ranking;
-  for (const Tiling& tiling : tilings)
-    if (kernel.footprint(tiling).resident_blocks(problem.target) > 0)
-      ranking.emplace(kernel.cycles(tiling, problem), tiling);
-  std::vector<Tiling> best;
-  for (const auto& [cycles, tiling] : ranking)
-    if (best.size() < count) best.push_back(tiling);
-  return best;
-}
-
 /// Recipes by the cycles that they should take.
 using Ranking = std::multimap<double, Recipe>;
 
-/// The best tilings as recipes, from `tiling.name` and `kernel.launch`.
+/// The tilings whose `kernel.footprint` fits, by `kernel.cycles`, as recipes made by `kernel.launch`. Only the best of
+/// each `tiling.kind` takes part, so that the few that are timed differ.
 template <class Kernel, class Tiling>
 Ranking rank_recipes(const Kernel& kernel, const std::vector<Tiling>& tilings, const Problem& problem) {
+  std::multimap<double, Tiling> by_cycles;
+  for (const Tiling& tiling : tilings)
+    if (kernel.footprint(tiling).resident_blocks(problem.target) > 0)
+      by_cycles.emplace(kernel.cycles(tiling, problem), tiling);
+
   Ranking ranking;
-  for (const Tiling& tiling : best_tilings(kernel, tilings, problem, tilings_offered(problem.request))) {
+  std::set<decltype(Tiling().kind())> kinds;
+  for (const auto& entry : by_cycles) {
+    const Tiling& tiling = entry.second;
+    if (!kinds.insert(tiling.kind()).second) continue;
     const auto launches = [kernel, tiling, &target = problem.target] {
       return std::vector{kernel.launch(tiling, target)};
     };
-    ranking.emplace(kernel.cycles(tiling, problem), Recipe{tiling.name(), launches});
+    ranking.emplace(entry.first, Recipe{tiling.name(), launches});
   }
   return ranking;
 }
 
-Recipes in_order(const Ranking& ranking);
+/// Adds the `count` best to `recipes`.
+void offer_best(const Ranking& ranking, int count, Recipes& recipes);
 
 }  // namespace stoker::cuda

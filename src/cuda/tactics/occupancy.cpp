@@ -11,7 +11,7 @@ constexpr int kSchedulerRegisters = 512;  // for each lane
 constexpr int kThreadRegisters = 255;
 constexpr int kMostBlocks = 16;
 constexpr int kReservedSharedBytes = 1024;
-constexpr double kBytesPerCycle = 32;
+constexpr double kBytesPerCycle = 64;
 
 }  // namespace
 
@@ -25,7 +25,10 @@ int Footprint::resident_blocks(const ir::Target& target) const {
 
 double estimate_cycles(const Footprint& footprint, const Effort& effort, const ir::Target& target) {
   const int64_t share = std::max<int64_t>(divide_up(effort.blocks, target.multiprocessors), 1);
-  const double latency = divide_up(share, footprint.resident_blocks(target)) * effort.lone_cycles;
+  // A block's warps keep roughly in step, and so hide less of each other's latency than those of other blocks do.
+  const double exposed = 0.5 + 0.12 * static_cast<double>(divide_up(footprint.warps, kSchedulers));
+  const double latency =
+      divide_up(share, footprint.resident_blocks(target)) * (effort.idle_cycles + exposed * effort.busy_cycles);
   const double arithmetic = divide_up(share * footprint.warps, kSchedulers) * effort.busy_cycles;
   const double traffic = share * effort.fetched_bytes / kBytesPerCycle;
   // The three overlap, but not perfectly.

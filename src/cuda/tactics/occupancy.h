@@ -19,10 +19,11 @@ struct Footprint {
   int resident_blocks(const ir::Target& target) const;
 };
 
+/// The figures that go into it were fitted to timings on an H100.
 struct Effort {
   int64_t blocks = 0;
-  double busy_cycles = 0;    ///< For which a warp occupies its scheduler's busiest unit.
-  double lone_cycles = 0;    ///< That a block takes with a multiprocessor to itself and memory in ample supply.
+  double busy_cycles = 0;    ///< For which a warp occupies its scheduler.
+  double idle_cycles = 0;    ///< For which a block waits even with a multiprocessor to itself.
   double fetched_bytes = 0;  ///< By a block, from L2.
 };
 

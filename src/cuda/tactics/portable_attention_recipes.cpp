@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <vector>
 
 #include "cuda/tactics/attention_call.h"
@@ -19,6 +20,7 @@ struct Tiling {
   int warps() const { return query_warps * key_warps; }
   int queries() const { return 16 * row_blocks * query_warps; }
   int step_keys() const { return 16 * key_blocks * key_warps; }
+  std::array<int, 3> kind() const { return {query_warps, key_warps, row_blocks}; }
   std::string name() const {
     return fmt::format("attention_mma_{}x{}_warps{}x{}_stages{}", queries(), step_keys(), query_warps, key_warps,
                        stages);
@@ -32,7 +34,7 @@ struct Kernel {
   int value_blocks() const { return static_cast<int>(divide_up(attention.value_depth(), 16)); }
 
   Footprint footprint(const Tiling& tiling) const {
-    const int line = 32 * depth_blocks() + 16, value_line = 32 * value_blocks() + 16;
+    const int line = 32 * depth_blocks(), value_line = 32 * value_blocks();
     const int ring = tiling.queries() * line + tiling.stages * tiling.step_keys() * (line + value_line);
     const int parts = tiling.key_warps * tiling.queries() * (64 * value_blocks() + 40);
     const int tiles = tiling.row_blocks * (8 * tiling.key_blocks + 8 * value_blocks() + 4 * depth_blocks());
@@ -44,22 +46,22 @@ struct Kernel {
   double cycles(const Tiling& tiling, const Problem& problem) const {
     const int operand_blocks = depth_blocks() + value_blocks();
     const int64_t keys = problem.typical(attention.keys()), steps = divide_up(keys, tiling.step_keys());
-    // For 16 x 16 scores: the exponentials, the products, or a scheduler's share of shared memory.
-    const double block_cycles = std::max({64.0, 13.0 * operand_blocks, 16.0 * operand_blocks / tiling.row_blocks});
-    const double step_cycles = tiling.row_blocks * tiling.key_blocks * block_cycles + 60;
-    const double end_cycles = 20.0 * tiling.row_blocks * operand_blocks * (tiling.key_warps > 1 ? 2 : 1);
-    const double busy_cycles = steps * step_cycles + end_cycles + 100;
+    const double key_block_cycles = tiling.row_blocks * (32 + 16.0 * operand_blocks) + 5.0 * operand_blocks;
+    const double extra_cycles = tiling.key_blocks * attention.extra_softmax_cycles(keys, tiling.step_keys());
+    const double end_cycles = 45.0 * operand_blocks * (tiling.key_warps > 1 ? 2 : 1);
     const Effort effort{
         .blocks = problem.typical(attention.tasks(tiling.queries())),
-        .busy_cycles = busy_cycles,
-        .lone_cycles = 1200 + 1.3 * busy_cycles + steps * (tiling.stages == 2 && steps > 2 ? 250.0 : 150.0),
+        .busy_cycles =
+            steps * (tiling.key_blocks * key_block_cycles + 50) + tiling.row_blocks * (extra_cycles + end_cycles),
+        .idle_cycles = 2200 + steps * (tiling.stages == 2 && steps > 2 ? 380.0 : 350.0),
         .fetched_bytes = 2.0 * (attention.depth() + attention.value_depth()) * (keys + tiling.queries())};
     return estimate_cycles(footprint(tiling), effort, problem.target);
   }
 
   KernelSpec launch(const Tiling& tiling, const ir::Target& target) const {
-    const std::string config = attention.config(tiling.key_blocks, tiling.stages)
-                                   .number("kPolynomials", 0)
+    const std::string config = attention
+                                   .config(tiling.key_blocks, tiling.stages)
+
                                    .number("kQueryWarps", tiling.query_warps)
                                    .number("kKeyWarps", tiling.key_warps)
                                    .number("kRowBlocks", tiling.row_blocks)
@@ -74,35 +76,25 @@ struct Kernel {
   }
 };
 
-/// The ways for a grid of warps to step through the keys.
-std::vector<Tiling> ways_to_step(Tiling tiling, const AttentionCall& attention) {
-  std::vector<Tiling> tilings;
+/// Adds the ways for a grid of warps to step through the keys.
+void add_ways_to_step(Tiling tiling, const AttentionCall& attention, std::vector<Tiling>& tilings) {
   for (tiling.key_blocks = 1; tiling.key_blocks <= 8; ++tiling.key_blocks) {
     for (const int stages : attention.ring_stages(tiling.step_keys())) {
       tiling.stages = stages;
       tilings.push_back(tiling);
     }
   }
-  return tilings;
 }
 
 }  // namespace
 
 Ranking portable_attention_recipes(const AttentionCall& attention, const Problem& problem) {
-  const Kernel kernel{attention};
-
-  // One tiling for each grid of warps, so that the few that are timed differ.
   std::vector<Tiling> tilings;
-  for (const int row_blocks : {1, 2}) {
-    for (int query_warps = 1; query_warps <= kMostWarps; ++query_warps) {
-      for (int key_warps = 1; key_warps <= std::min(8, kMostWarps / query_warps); ++key_warps) {
-        const Tiling grid{.query_warps = query_warps, .key_warps = key_warps, .row_blocks = row_blocks};
-        for (const Tiling& best : best_tilings(kernel, ways_to_step(grid, attention), problem, 1))
-          tilings.push_back(best);
-      }
-    }
-  }
-  return rank_recipes(kernel, tilings, problem);
+  for (const int row_blocks : {1, 2})
+    for (int query_warps = 1; query_warps <= kMostWarps; ++query_warps)
+      for (int key_warps = 1; key_warps <= std::min(8, kMostWarps / query_warps); ++key_warps)
+        add_ways_to_step({query_warps, key_warps, row_blocks}, attention, tilings);
+  return rank_recipes(Kernel{attention}, tilings, problem);
 }
 
 }  // namespace stoker::cuda

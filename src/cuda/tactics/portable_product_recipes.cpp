@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <functional>
 #include <vector>
 
 #include "cuda/codegen/source.h"
@@ -13,33 +14,37 @@
 namespace stoker::cuda {
 namespace {
 
-constexpr int kWarpDepthBytes = 64;
-
 struct Tiling {
   int row_warps, column_warps, depth_warps;
   int row_blocks, column_blocks;
+  int depth_bytes = 64;  ///< That a warp takes in each step.
   int stages = 2;
 
   int warps() const { return row_warps * column_warps * depth_warps; }
   int rows() const { return 16 * row_blocks * row_warps; }
   int columns() const { return 16 * column_blocks * column_warps; }
+  int step_bytes() const { return depth_bytes * depth_warps; }
+  int stage_bytes() const { return (rows() + columns()) * step_bytes(); }
+  std::string kind() const { return name(); }
   std::string name() const {
-    return fmt::format("portable_{}x{}_warps{}x{}x{}", rows(), columns(), row_warps, column_warps, depth_warps);
+    return fmt::format("portable_{}x{}x{}_warps{}x{}x{}", rows(), columns(), step_bytes(), row_warps, column_warps,
+                       depth_warps);
   }
 };
 
-constexpr std::array<Tiling, 11> kTilings{{
-    {2, 2, 1, 4, 4},  // 128 x 128
-    {2, 4, 1, 4, 2},  // 128 x 128, in half the registers
-    {2, 2, 1, 4, 2},  // 128 x 64
-    {4, 1, 1, 2, 2},  // 128 x 32
-    {4, 1, 1, 2, 1},  // 128 x 16
-    {2, 2, 1, 2, 2},  // 64 x 64
-    {2, 2, 2, 2, 2},  // 64 x 64, and from here on the depth is split
-    {2, 1, 4, 2, 2},  // 64 x 32
-    {1, 1, 4, 2, 2},  // 32 x 32
-    {1, 1, 8, 1, 2},  // 16 x 32
-    {1, 1, 8, 1, 1},  // 16 x 16
+constexpr std::array<Tiling, 12> kTilings{{
+    {2, 2, 1, 4, 4, 128},  // 128 x 128
+    {2, 2, 1, 4, 4},       // 128 x 128, in half the shared memory
+    {2, 4, 1, 4, 2},       // 128 x 128, in half the registers too
+    {2, 2, 1, 4, 2},       // 128 x 64
+    {4, 1, 1, 2, 2},       // 128 x 32
+    {4, 1, 1, 2, 1},       // 128 x 16
+    {2, 2, 1, 2, 2},       // 64 x 64
+    {2, 2, 2, 2, 2},       // 64 x 64, and from here on the depth is split
+    {2, 1, 4, 2, 2},       // 64 x 32
+    {1, 1, 4, 2, 2},       // 32 x 32
+    {1, 1, 8, 1, 2},       // 16 x 32
+    {1, 1, 8, 1, 1},       // 16 x 16
 }};
 
 /// The facts about one Product that every tiling of it shares.
@@ -55,29 +60,28 @@ class ProductKernel {
   /// The deepest ring that is of use, and that leaves room for a second block.
   int stages(Tiling tiling, const Problem& problem) const {
     const int64_t most = std::min<int64_t>(asynchronous_ ? 4 : 2, steps(tiling, problem) + 1);
-    while (tiling.stages < most && (tiling.stages + 1) * stage_bytes(tiling) <= problem.target.shared_bytes / 2)
+    while (tiling.stages < most && (tiling.stages + 1) * tiling.stage_bytes() <= problem.target.shared_bytes / 2)
       ++tiling.stages;
     return tiling.stages;
   }
 
   Footprint footprint(const Tiling& tiling) const {
     const int parts = 4 * tiling.depth_warps * tiling.rows() * tiling.columns();
-    const int operands = (tensor_cores_ ? 8 : 12) * tiling.row_blocks;
+    const int operands = tensor_cores_ ? 4 * tiling.row_blocks : 12 + 12 * tiling.row_blocks;
     return {.warps = tiling.warps(),
-            .registers = 48 + 8 * tiling.row_blocks * tiling.column_blocks + operands + loader_registers(tiling),
-            .shared_bytes = std::max(tiling.stages * stage_bytes(tiling), tiling.depth_warps > 1 ? parts : 0)};
+            .registers = 36 + 8 * tiling.row_blocks * tiling.column_blocks + operands + loader_registers(tiling),
+            .shared_bytes = std::max(tiling.stages * tiling.stage_bytes(), tiling.depth_warps > 1 ? parts : 0)};
   }
 
   double cycles(const Tiling& tiling, const Problem& problem) const {
     const int sums = tiling.row_blocks * tiling.column_blocks, fragments = tiling.row_blocks + tiling.column_blocks;
-    const double arithmetic = tensor_cores_ ? std::max(26.0 * sums, 32.0 * fragments) : 128.0 * sums + 48.0 * fragments;
-    const double end_cycles = (tiling.depth_warps > 1 ? 120.0 : 80.0) * sums;
+    const double arithmetic = tensor_cores_ ? 24.0 * sums + 4.0 * fragments : 128.0 * sums + 24.0 * fragments;
+    const double step_cycles = arithmetic * tiling.depth_bytes / 64 + 16 * transfers(tiling) + 45;
     const double count = steps(tiling, problem);
-    const double busy_cycles = count * (arithmetic + 8 * transfers(tiling) + 20) + end_cycles + 100;
     const double depth_bytes = problem.typical(operands_.a.depth()) * size_of(dtype_);
     const Effort effort{.blocks = problem.typical(blocks(tiling)),
-                        .busy_cycles = busy_cycles,
-                        .lone_cycles = 1500 + 1.2 * busy_cycles + count * 500 / (tiling.stages - 1),
+                        .busy_cycles = count * step_cycles + (tiling.depth_warps > 1 ? 54.0 : 36.0) * sums,
+                        .idle_cycles = 4000 + count * (tiling.stages == 2 ? 400 : 50),
                         .fetched_bytes = (tiling.rows() + tiling.columns()) * depth_bytes};
     return estimate_cycles(footprint(tiling), effort, problem.target);
   }
@@ -94,10 +98,8 @@ class ProductKernel {
   }
 
  private:
-  int warp_depth() const { return kWarpDepthBytes / size_of(dtype_); }
-
   int64_t steps(const Tiling& tiling, const Problem& problem) const {
-    return divide_up(problem.typical(operands_.a.depth()), warp_depth() * tiling.depth_warps);
+    return divide_up(problem.typical(operands_.a.depth()) * size_of(dtype_), tiling.step_bytes());
   }
 
   ir::Expr blocks(const Tiling& tiling) const {
@@ -105,19 +107,19 @@ class ProductKernel {
            ir::ceil_div(operands_.b.rows, tiling.columns());
   }
 
-  int stage_bytes(const Tiling& tiling) const {
-    const int depth = warp_depth() * tiling.depth_warps;
-    return operands_.a.tile_bytes(tiling.rows(), depth) + operands_.b.tile_bytes(tiling.columns(), depth);
+  /// The sum of `cost(pieces)` over the chunks that a thread copies in each step.
+  template <class Cost>
+  int over_chunks(const Tiling& tiling, const Cost& cost) const {
+    const auto chunks = [&](int rows) { return divide_up(rows * tiling.step_bytes() / 16, 32 * tiling.warps()); };
+    return static_cast<int>(chunks(tiling.rows()) * cost(operands_.a.pieces()) +
+                            chunks(tiling.columns()) * cost(operands_.b.pieces()));
   }
 
-  /// The copies that a thread makes in each step.
-  int transfers(const Tiling& tiling) const {
-    const auto chunks = [&](int rows) { return divide_up(rows * tiling.depth_warps * 4, 32 * tiling.warps()); };
-    return static_cast<int>(chunks(tiling.rows()) * operands_.a.pieces() +
-                            chunks(tiling.columns()) * operands_.b.pieces());
-  }
+  int transfers(const Tiling& tiling) const { return over_chunks(tiling, std::identity()); }
 
-  int loader_registers(const Tiling& tiling) const { return (asynchronous_ ? 3 : 6) * transfers(tiling); }
+  int loader_registers(const Tiling& tiling) const {
+    return over_chunks(tiling, [&](int pieces) { return pieces + (asynchronous_ ? 2 : 6); });
+  }
 
   ConfigStruct config(const Tiling& tiling) const {
     return ConfigStruct("Config")
@@ -130,7 +132,7 @@ class ProductKernel {
         .number("kDepthWarps", tiling.depth_warps)
         .number("kRowBlocks", tiling.row_blocks)
         .number("kColumnBlocks", tiling.column_blocks)
-        .number("kWarpDepth", warp_depth())
+        .number("kWarpDepth", tiling.depth_bytes / size_of(dtype_))
         .number("kStages", tiling.stages)
         .number("kSharedBytes", footprint(tiling).shared_bytes);
   }
@@ -153,7 +155,9 @@ Recipes portable_product_recipes(const Problem& problem) {
 
   std::vector<Tiling> tilings(kTilings.begin(), kTilings.end());
   for (Tiling& tiling : tilings) tiling.stages = kernel.stages(tiling, problem);
-  return in_order(rank_recipes(kernel, tilings, problem));
+  Recipes recipes;
+  offer_best(rank_recipes(kernel, tilings, problem), tilings_offered(problem.request), recipes);
+  return recipes;
 }
 
 }  // namespace stoker::cuda

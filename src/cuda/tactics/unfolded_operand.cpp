@@ -104,11 +104,6 @@ ir::Expr UnfoldedOperand::depth() const {
   return result;
 }
 
-int UnfoldedOperand::tile_bytes(int tile_rows, int tile_depth) const {
-  const int bytes = size_of(slot.dtype);
-  return transposed ? tile_depth * (tile_rows + 8) * bytes : tile_rows * (tile_depth * bytes + 16);
-}
-
 std::string UnfoldedOperand::print_layout(const std::string& name) const {
   return ConfigStruct(name)
       .type("Offset", slot.count.bounds().within(0, INT32_MAX / 2) ? DType::i32 : DType::i64)

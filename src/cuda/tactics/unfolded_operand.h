@@ -25,7 +25,6 @@ struct UnfoldedOperand {
   ir::Expr depth() const;
   /// The loads that 16 bytes take.
   int pieces() const { return 16 / size_of(slot.dtype) / width; }
-  int tile_bytes(int tile_rows, int tile_depth) const;
 
   /// The definition of a TileLoader's Layout.
   std::string print_layout(const std::string& name) const;

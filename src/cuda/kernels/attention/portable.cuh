@@ -16,6 +16,7 @@ class PortableAttention {
   static STOKER_DEVICE void run(const AttentionOperands<Config>& operands) {
     static_assert(sizeof(Ring) <= Config::kSharedBytes && (kKeyWarps == 1 || sizeof(Parts) <= Config::kSharedBytes));
     PortableAttention block(operands);
+    block.touch_operands();
     wait_for_inputs();
     release_next_kernel();
     block.fill_ring();
@@ -61,6 +62,13 @@ class PortableAttention {
   static STOKER_DEVICE int row_of(int block) { return 16 * (threadIdx.x / 32 % kQueryWarps * kRowBlocks + block); }
   static STOKER_DEVICE int key_of(int block) { return 16 * (key_warp() * kKeyBlocks + block); }
 
+  /// Has the arguments read and the addresses worked out while the kernel before this one still runs.
+  STOKER_DEVICE void touch_operands() const {
+    prefetch(in_.q.at(first_.batch, first_.head, first_.row, 0));
+    prefetch(in_.k.at(first_.batch, first_.head, 0, 0));
+    prefetch(in_.v.at(first_.batch, first_.head, 0, 0));
+  }
+
   /// The first values are a group of their own, so that they travel while the first scores are computed.
   STOKER_DEVICE void fill_ring() {
     fetch<Config::kDepth>(ring().q, in_.q, first_.row, in_.queries);
@@ -102,17 +110,20 @@ class PortableAttention {
   template <int kColumns, class Destination>
   STOKER_DEVICE void fetch(Destination& tile, const Heads<const T>& source, int first, int rows) const {
     constexpr int kLineChunks = Destination::kLength / 8, kChunks = Destination::kLines * kLineChunks;
-    constexpr bool kSameColumn = kThreads % kLineChunks == 0;  // in every round, so that the addresses are cheap
+    // Where rounds are whole periods of the swizzle, their addresses differ by constants.
+    constexpr bool kRegular = kThreads % (8 * kLineChunks) == 0;
     const T* start = source.at(first_.batch, first_.head, first, 0);
 #pragma unroll
     for (int round = 0; round < kChunks; round += kThreads) {
       if (round + kThreads > kChunks && round + threadIdx.x >= kChunks) break;
-      const u32 chunk = threadIdx.x + (kSameColumn ? 0 : round);
-      const int line = chunk / kLineChunks + (kSameColumn ? round / kLineChunks : 0), column = chunk % kLineChunks * 8;
+      const u32 chunk = threadIdx.x + (kRegular ? 0 : round);
+      const int line = chunk / kLineChunks, column = chunk % kLineChunks * 8,
+                skipped = kRegular ? round / kLineChunks : 0;
+      T* to = tile.place(line, column) + skipped * Destination::kLength;
       Transfer<T, 8> transfer;
-      transfer.start(tile.line(line) + column, start + (line * source.strides[2] + column),
-                     line < rows - first && column < kColumns);
-      transfer.finish(tile.line(line) + column);
+      transfer.start(to, start + (line * source.strides[2] + column) + skipped * source.strides[2],
+                     line < rows - first - skipped && column < kColumns);
+      transfer.finish(to);
     }
   }
 

@@ -6,17 +6,6 @@
 
 namespace stoker::kernels {
 
-/// 2 to the power x * scale + offset, to one part in 10,000 and without the special function unit. The exponent is
-/// confined to [-96, 32], and NaN counts as 32.
-STOKER_DEVICE f32 polynomial_exp2(f32 x, f32 scale, f32 offset) {
-  constexpr f32 kTop = 32, kRange = 128, kRounder = 0x1.8p23F + kTop;
-  const f32 descent = __saturatef(fmaf(x, -scale / kRange, (kTop - offset) / kRange));
-  const f32 whole = fmaf(descent, -kRange, kRounder);  // its low bits are the nearest integer
-  const f32 rest = fmaf(descent, -kRange, kRounder - whole);
-  const f32 power = fmaf(fmaf(fmaf(0.05517167F, rest, 0.24261112F), rest, 0.69326099F), rest, 0.99992807F);
-  return bit_cast<f32>(bit_cast<u32>(power) + (bit_cast<u32>(whole) << 23));
-}
-
 /// What a warp knows of 16 queries as it steps through the keys.
 ///
 /// A key's weight is exp(score - reference). A row's reference trails its greatest score, and need only catch up when a
@@ -73,14 +62,33 @@ class QueryRows {
   STOKER_DEVICE void add_mask(Scores& scores) const {
     if constexpr (!Config::kRawScores) {
       for_each(scores, [&](f32& score, int half, int slot) {
-        const f32 mask = Config::kMasked ? convert<f32>(mask_[half % kMaskRows][slot / kMaskWidth].at[slot % kMaskWidth]) : 0;
+        const f32 mask =
+            Config::kMasked ? convert<f32>(mask_[half % kMaskRows][slot / kMaskWidth].at[slot % kMaskWidth]) : 0;
         score = fmaf(score, Config::kScale, mask);
       });
     }
   }
 
   /// By the references as they stand. The weights are of no use if they may have overflowed.
-  STOKER_DEVICE Weights weigh_hopefully(const Scores& scores) const { return weigh<Config::kPolynomials>(scores); }
+  STOKER_DEVICE Weights weigh_hopefully(const Scores& scores) const {
+    Weights weights;
+#pragma unroll
+    for (int block = 0; block < kKeyBlocks; ++block) {
+      Sums wide;
+#pragma unroll
+      for (int i = 0; i < 8; ++i) {
+        const int half = i % 2, slot = i / 2;
+        const f32 score = scores[block].at(half, slot), reference = references_[half];
+        // One multiply-add is cheaper, but would overflow on a mask's lowest values.
+        const f32 result = wide.at(half, slot) = Config::kRawScores
+                                                     ? quick_exp2(fmaf(score, kToExponent, -reference * kToExponent))
+                                                     : weight(score, reference);
+        weights.totals[half] = block == 0 && slot == 0 ? result : weights.totals[half] + result;
+      }
+      weights.blocks[block] = narrow<typename Config::Element>(wide);
+    }
+    return weights;
+  }
 
   /// Raises the references first. Only the first `keys` scores count, if the step is `ragged`.
   STOKER_DEVICE Weights weigh_carefully(Scores& scores, bool ragged, int keys) {
@@ -95,7 +103,7 @@ class QueryRows {
       scale_row(half, weight(references_[half], top));
       references_[half] = top;
     }
-    return weigh<0>(scores);
+    return weigh_hopefully(scores);
   }
 
   /// Goes with adding the weighted values to the sums.
@@ -149,31 +157,6 @@ class QueryRows {
     for_each(sums, [&](f32& sum, int its_half, int) {
       if (its_half == half) sum *= factor;
     });
-  }
-
-  /// `kPolynomials` of every eight raw scores spare the special function unit, which small heads are bound by.
-  template <int kPolynomials>
-  STOKER_DEVICE Weights weigh(const Scores& scores) const {
-    Weights weights;
-#pragma unroll
-    for (int block = 0; block < kKeyBlocks; ++block) {
-      Sums wide;
-#pragma unroll
-      for (int i = 0; i < 8; ++i) {
-        const int half = i % 2, slot = i / 2;
-        const f32 score = scores[block].at(half, slot), offset = -references_[half] * kToExponent;
-        f32& result = wide.at(half, slot);
-        if constexpr (Config::kRawScores) {
-          result = i < kPolynomials ? polynomial_exp2(score, kToExponent, offset)
-                                    : quick_exp2(fmaf(score, kToExponent, offset));
-        } else {
-          result = weight(score, references_[half]);  // a mask's lowest values would overflow if they were scaled first
-        }
-        weights.totals[half] = block == 0 && slot == 0 ? result : weights.totals[half] + result;
-      }
-      weights.blocks[block] = narrow<typename Config::Element>(wide);
-    }
-    return weights;
   }
 
   f32 references_[2] = {kLowest, kLowest};

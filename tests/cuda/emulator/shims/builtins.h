@@ -143,7 +143,6 @@ inline float __int_as_float(int x) { return __builtin_bit_cast(float, x); }
 inline unsigned __float_as_uint(float x) { return __builtin_bit_cast(unsigned, x); }
 inline int __float_as_int(float x) { return __builtin_bit_cast(int, x); }
 inline float __fdividef(float a, float b) { return a / b; }
-inline float __saturatef(float x) { return x > 0 ? fminf(x, 1) : 0; }
 inline float __frcp_rn(float x) { return 1 / x; }
 #define rsqrtf(x) (1 / sqrtf(x))
 #define __expf expf

@@ -46,6 +46,8 @@ void await_copies() {
   }
 }
 
+inline void prefetch(const void*) {}
+
 template <bool kTransposed>
 Fragment load_matrices(const void* row) {
   if (reinterpret_cast<u64>(row) % 16 != 0) emulator::trap("a row of ldmatrix is misaligned");

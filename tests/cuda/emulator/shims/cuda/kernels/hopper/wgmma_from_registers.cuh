@@ -14,12 +14,19 @@ void compute_from_registers(const PendingProduct& product) {
   if ((256 >> (product.b.layout >> 30)) != 4 * kCount) trap("the rows of a transposed operand differ from its swizzle");
   const auto& a = thread_state<HeldOperands>().rows[&product - thread_state<ProductQueue>().products];
   for (int block = 0; block < kCount / 8; ++block) {
-    for (int k = 0; k < 16; ++k) {
-      float b[16];
-      read_operand<T>(product.b + 32 * block, k, b);
-      for (int i = 0; i < 8; ++i)
-        product.sums[8 * block + i] += a[i / 2 % 2][k] * b[i / 4 * 8 + lane() % 4 * 2 + i % 2];
-    }
+    struct Lane {
+      const float (&a)[2][16];
+      float* sums;
+    } mine{a, product.sums + 8 * block};
+    together(mine, [&](Lane* const* lanes) {
+      for (int k = 0; k < 16; ++k) {
+        float b[16];
+        read_operand<T>(product.b + 32 * block, k, b);
+        for (int lane = 0; lane < kWarp; ++lane)
+          for (int i = 0; i < 8; ++i)
+            lanes[lane]->sums[i] += lanes[lane]->a[i / 2 % 2][k] * b[i / 4 * 8 + lane % 4 * 2 + i % 2];
+      }
+    });
   }
 }
 
