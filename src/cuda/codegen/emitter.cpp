@@ -15,6 +15,8 @@ using ir::Op;
 
 // The emitter's own indices are numbered down from here, clear of the domain's.
 constexpr int kLaneIndex = 63;
+constexpr size_t kLongestUnrolledLoop = 4000;  // characters
+constexpr int64_t kMostUnrolledStatements = 2000;
 
 bool depends_on_guard(const Expr& expr) { return expr.has(Op::load) || expr.has(Op::reduce); }
 
@@ -33,6 +35,20 @@ std::optional<Expr> silu_operand(const Expr& expr) {
 }
 
 }  // namespace
+
+bool is_short(const Expr& reduction) {
+  const int64_t terms = reduction.extent().integer().value_or(INT64_MAX);
+  return terms <= kMostUnrolledTerms && terms * code_size(reduction.arg(1)) <= kMostUnrolledStatements;
+}
+
+int64_t code_size(const Expr& expr) {
+  int64_t size = 0;
+  visit(expr, [&](const Expr& part) {
+    size += part.args().empty() ? 0 : 1;
+    if (part.op() == Op::reduce && is_short(part)) size += (part.extent().bounds().high - 1) * code_size(part.arg(1));
+  });
+  return size;
+}
 
 Emitter::Emitter(const ir::Group& group, int width)
     : width_(width),
@@ -206,13 +222,15 @@ void Emitter::repeat(const Expr& count, bool unrolled, const std::function<void(
   }
   const std::string end = value(count);
   const std::string name = fresh_name();
-  line("_Pragma(\"unroll 4\")");
+  const size_t start = code_.size();
   line(fmt::format("for ({0} {1} = 0; {1} < {2}; ++{1}) {{", type_name(count), name, end));
   scopes_.emplace_back();
   body(variable(count, name));
   --variables_;
   scopes_.pop_back();
   line("}");
+  // A few rounds of a light body at once keep more loads in flight.
+  code_.insert(start, code_.size() - start < kLongestUnrolledLoop ? "#pragma unroll 4\n" : "#pragma unroll 1\n");
 }
 
 void Emitter::store(std::span<const ir::Store> stores, const Expr& guard) {

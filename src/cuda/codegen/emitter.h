@@ -11,6 +11,13 @@
 
 namespace stoker::cuda {
 
+/// Whether a reduce has few enough terms, and small enough ones, to be unrolled.
+bool is_short(const ir::Expr& reduction);
+constexpr int64_t kMostUnrolledTerms = 49;
+
+/// Roughly the statements that the expression takes, with its short reduces unrolled.
+int64_t code_size(const ir::Expr& expr);
+
 /// A thread works on `width` lanes at once. An expression that uses the `lane()` index becomes an array, and any other
 /// a scalar; equal expressions are printed once. Loads under a select are predicated rather than branched around, so
 /// that all of a thread's loads can be in flight together.
@@ -47,12 +54,6 @@ class Emitter {
 
   void line(const std::string& text);
   std::string take_code() { return std::move(code_); }
-
-  /// Reduces of at most this many terms are unrolled.
-  static constexpr int64_t kMostUnrolledTerms = 49;
-  static bool is_short(const ir::Expr& reduction) {
-    return reduction.extent().integer().value_or(INT64_MAX) <= kMostUnrolledTerms;
-  }
 
  private:
   using Scope = std::unordered_map<Hash, std::string>;

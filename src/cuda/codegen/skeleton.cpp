@@ -16,6 +16,7 @@ using ir::Op;
 
 // A thread keeps its share of a row in registers if it is at most this many elements.
 constexpr int64_t kMostHeldElements = 64;
+constexpr int64_t kMostHeldStatements = 4000;
 // The most elements of weights that a thread loads while the previous kernel still runs.
 constexpr int64_t kMostEarlyElements = 80;
 
@@ -37,6 +38,7 @@ class KernelPrinter {
  public:
   KernelPrinter(const ir::Group& group, const Schedule& schedule)
       : group_(group), schedule_(schedule), emitter_(group, schedule.width), items_(group.domain) {
+    for (const ir::Store& store : group.stores) statements_ += code_size(store.value);
     if (!schedule.vector_axis && has_rows(group)) {
       column_ = indices_of(group.domain).back();
       items_.pop_back();
@@ -115,15 +117,15 @@ class KernelPrinter {
 
   bool is_held(const Expr& extent) const {
     const int width = schedule_.vector_axis ? 1 : schedule_.width;
-    return extent.integer() &&
-           ceil_div(extent, schedule_.team * width).bounds().high * schedule_.width <= kMostHeldElements;
+    const int64_t rounds = ceil_div(extent, schedule_.team * width).integer().value_or(kMostHeldElements + 1);
+    return rounds * schedule_.width <= kMostHeldElements && rounds * statements_ <= kMostHeldStatements;
   }
 
   void load_weights_early(std::span<const ir::Store> stores) {
     std::vector<Expr> loads;
     const auto collect = [&](const Expr& expr) {
-      for (const Expr& load :
-           find_all(schedule_.team == 1 ? unroll(expr, Emitter::kMostUnrolledTerms) : expr, Op::load)) {
+      const bool unrolls = schedule_.team == 1 && std::ranges::all_of(find_all(expr, Op::reduce), is_short);
+      for (const Expr& load : find_all(unrolls ? unroll(expr, kMostUnrolledTerms) : expr, Op::load)) {
         const Expr& offset = load.arg(0);
         const bool is_safe = !offset.has(Op::load) && !offset.has_free_counter() &&
                              proved(in_range(offset, group_.slots[load.id()].count));
@@ -148,9 +150,8 @@ class KernelPrinter {
     std::vector<std::vector<Expr>> reduces;
     for (int neighbour = 0; neighbour < schedule_.tile; ++neighbour)
       reduces.push_back(closed_reduces(stores.subspan(neighbour * each, each)));
-    if (schedule_.tile > 1 && std::ranges::all_of(reduces, [](const auto& found) {
-          return found.size() == 1 && Emitter::is_short(found[0]);
-        })) {
+    if (schedule_.tile > 1 &&
+        std::ranges::all_of(reduces, [](const auto& found) { return found.size() == 1 && is_short(found[0]); })) {
       std::vector<Expr> together;
       for (const std::vector<Expr>& found : reduces) together.push_back(found[0]);
       emitter_.reduce_together(together);
@@ -197,6 +198,7 @@ class KernelPrinter {
   const Schedule& schedule_;
   Emitter emitter_;
   ir::Shape items_;
+  int64_t statements_ = 0;
   Expr column_;  ///< The index along a row, if the Group has rows.
   Expr item_;
   Expr member_;

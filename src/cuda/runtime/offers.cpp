@@ -38,7 +38,7 @@ plan::Tactics offer_tactics(const Problem& problem, const std::shared_ptr<Backen
       if (libraries) std::ranges::move(libraries(problem, hopper), std::back_inserter(tactics));
     };
     if (!tiny) offer_libraries();
-    const bool portable = offer(portable_product_recipes(problem));
+    const bool portable = offer(portable_product_recipes(problem), hopper && problem.request.effort < 5);
     offer(generated_recipes(problem), (hopper || portable) && !tiny);
     if (tiny && problem.request.effort >= 4) offer_libraries();
   } else if (group.as<ir::FusedAttention>()) {

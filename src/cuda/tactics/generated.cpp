@@ -3,6 +3,7 @@
 #include <array>
 #include <bit>
 #include <memory>
+#include <numeric>
 
 #include "cuda/codegen/emitter.h"
 #include "cuda/codegen/skeleton.h"
@@ -18,6 +19,7 @@ constexpr int kBlock = 128;
 constexpr int kLargestBlock = 1024;
 // Threads for each multiprocessor that hide the latency of memory.
 constexpr int kBusyThreads = 512;
+constexpr int64_t kMostTiledStatements = 6000;
 constexpr std::array kOffersByEffort{1, 2, 3, 5, 8, 12};
 
 int power_of_two_for(int64_t count, int most) {
@@ -35,12 +37,13 @@ class Scheduler {
     for (const ir::Store& store : group_.stores) {
       accesses_.push_back(ir::load(store.slot, group_.slots[store.slot].dtype, {store.offset}));
       std::ranges::move(find_all(store.value, Op::load), std::back_inserter(accesses_));
+      statements_ += code_size(store.value);
     }
     for (const Expr& reduction : reduces_) terms_ = std::max(terms_, problem.typical(reduction.extent()));
   }
 
   std::vector<Schedule> schedules() {
-    const bool is_long = !std::ranges::all_of(reduces_, Emitter::is_short);
+    const bool is_long = !std::ranges::all_of(reduces_, is_short);
     if (has_rows(group_) || group_.domain.empty()) {
       offer_rows();
     } else if (!is_long) {
@@ -97,7 +100,7 @@ class Scheduler {
       for (const auto& [width, tile] :
            {std::pair(4, 4), {4, 7}, {8, 4}, {4, 8}, {8, 2}, {4, 2}, {2, 7}, {4, 3}, {4, 5}})
         if (width <= widest && divisible(group_.domain[last - 1], tile) && positions_ / width / tile >= busy_ / 4 &&
-            schedules_.size() < 4)
+            statements_ * tile <= kMostTiledStatements && schedules_.size() < 4)
           offer_alone(last, width, tile);
     }
     int width = widest;
@@ -144,6 +147,13 @@ class Scheduler {
       offer({.vector_axis = last, .width = width, .team = std::max(team, 32 / items), .items = items});
     };
     const int64_t vectors = positions_ / widest;
+    if (terms_ <= kMostUnrolledTerms) {
+      // Few but heavy terms, such as samples of an image: a team that divides them wastes nothing.
+      const int team = static_cast<int>(std::gcd<int64_t>(terms_, 8));
+      for (const int members : {team, std::max(team / 2, 1), power_of_two_for(terms_, 32)})
+        offer({.vector_axis = last, .width = widest, .team = members, .items = members > 1 ? 32 / members : kBlock});
+      return offer_alone(last, widest);
+    }
     if (vectors >= busy_) offer_alone(last, widest);
     const int items = std::max(2, power_of_two_for(vectors / problem_.target.multiprocessors / 2, 16));
     offer_team(widest, items, vectors >= 4096 ? 256 : kLargestBlock);
@@ -159,6 +169,7 @@ class Scheduler {
   int64_t busy_;
   std::vector<Expr> reduces_;
   int64_t terms_ = 1;
+  int64_t statements_ = 0;
   std::vector<Expr> accesses_;  ///< Stores too, as loads.
   std::vector<Schedule> schedules_;
 };

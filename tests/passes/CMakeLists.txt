@@ -1,0 +1,1 @@
+stoker_tests(passes stoker_passes)
