@@ -29,11 +29,11 @@ test:
 # clang-tidy reads the headers that the build generates.
 lint: all
 	@$(SETUP) lint
-	@$(VENV)/clang-format --dry-run --Werror $(SOURCES)
+	@clang-format-14 --dry-run --Werror $(SOURCES)
 	$(VENV)/ruff check
 	$(VENV)/ruff format --check
 	$(VENV)/mypy
-	run-clang-tidy -p $(BUILD) -j $(JOBS) -quiet
+	run-clang-tidy-16 -p $(BUILD) -j $(JOBS) -quiet
 
 clean:
 	cmake --build $(BUILD) --target clean
