@@ -50,18 +50,23 @@ class Bodies {
   }
 
   Value operator()(const Attention& attention) {
-    const Value products = matmul(graph_, node_.operands[0], transpose(graph_, node_.operands[1], {0, 1, 3, 2}));
+    const auto for_each_head = [&](size_t position) {
+      return graph_.map(node_.dtype, with(shape(position), 1, node_.shape[1]), [&](const Index& index) {
+        return operand(position, with(index, 1, index[1] / (node_.shape[1] / shape(position)[1])));
+      });
+    };
+    const Value products = matmul(graph_, node_.operands[0], transpose(graph_, for_each_head(1), {0, 1, 3, 2}));
     const Shape& square = graph_[products].shape;
     const Value scores = graph_.map(type_, square, [&](const Index& index) {
-      const Expr score = graph_.at(products, index) * real(attention.scale, type_);
-      return node_.operands.size() > 3 ? score + cast(operand(3, index), type_) : score;
+      return attention.score(graph_.at(products, index), node_.operands.size() > 3 ? operand(3, index) : 0, index[2],
+                             index[3]);
     });
     const Value weights = softmax(graph_, scores, 3);
     const Value guarded = graph_.map(node_.dtype, square, [&](const Index& index) {
       const Expr weight = graph_.at(weights, index);
       return attention.zero_masked_rows ? select(apply(Op::is_nan, {weight}), 0, weight) : weight;
     });
-    return matmul(graph_, guarded, node_.operands[2]);
+    return matmul(graph_, guarded, for_each_head(2));
   }
 
   Value operator()(const Softmax& softmax) {

@@ -46,6 +46,11 @@ Hash hash_of(const Node& node) {
 
 }  // namespace
 
+Expr Attention::score(const Expr& product, const Expr& mask, const Expr& query, const Expr& key) const {
+  const Expr sum = product * real(scale, product.type()) + cast(mask, product.type());
+  return causal ? select(less_equal(key, query + *causal), sum, identity_of(Op::max, sum.type())) : sum;
+}
+
 bool Conv::is_pointwise() const {
   return groups == 1 && std::ranges::all_of(window, [](const WindowAxis& axis) {
            return axis.size == 1 && axis.stride == 1 && axis.before.is(0) && axis.after.is(0);

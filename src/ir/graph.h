@@ -43,10 +43,16 @@ struct Conv {
   /// Whether it is a matrix product of each pixel.
   bool is_pointwise() const;
 };
-/// softmax(q k' * scale + mask) v, for q[B, H, Q, D], k[B, H, S, D], v[B, H, S, E] and optionally mask[B, H, Q, S].
+/// softmax(q k' * scale + mask) v, for q[B, H, Q, D], k[B, G, S, D], v[B, G, S, E] and optionally mask[B, H, Q, S].
+/// G divides H, and each run of H / G query heads shares one head of keys and values.
 struct Attention {
   double scale = 1;
   bool zero_masked_rows = false;  ///< A row whose scores are all -inf gives zeros, not NaN.
+  std::optional<Expr>
+      causal;  ///< If set, query i's scores are -inf for the keys after i + causal. It is never negative.
+
+  /// The score of a key for a query, given their product and the mask there.
+  Expr score(const Expr& product, const Expr& mask, const Expr& query, const Expr& key) const;
 };
 struct Softmax {
   int axis = 0;

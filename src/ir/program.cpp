@@ -37,12 +37,13 @@ Expr conv_body(const Group& group, const Product& conv, const Index& at) {
 
 Expr attention_body(const Group& group, const FusedAttention& call, const Index& at) {
   const auto element = [&](const View& view, const Expr& row, const Expr& column) {
-    return cast(group.at(view, std::array{at[0], at[1], row, column}), DType::f32);
+    const Expr head = at[1] / (call.q.shape[1] / view.shape[1]);
+    return cast(group.at(view, std::array{at[0], head, row, column}), DType::f32);
   };
   const auto score = [&](const Expr& key) {
     const Expr dot = reduce(Op::add, call.q.shape[3],
                             [&](const Expr& d) { return element(call.q, at[2], d) * element(call.k, key, d); });
-    return dot * real(call.options.scale) + (call.mask ? element(*call.mask, at[2], key) : real(0));
+    return call.options.score(dot, call.mask ? element(*call.mask, at[2], key) : 0, at[2], key);
   };
   const Expr& keys = call.k.shape[2];
   const Expr greatest = reduce(Op::max, keys, score);

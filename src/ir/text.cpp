@@ -137,7 +137,8 @@ struct Describe {
     return fmt::format("conv groups={}{}", conv.groups, to_string(conv.window));
   }
   std::string operator()(const Attention& call) const {
-    return fmt::format("attention scale={}{}", call.scale, call.zero_masked_rows ? " zero_masked_rows" : "");
+    return fmt::format("attention scale={}{}{}", call.scale, call.zero_masked_rows ? " zero_masked_rows" : "",
+                       call.causal ? " causal=" + ir::to_string(*call.causal) : "");
   }
   std::string operator()(const Softmax& call) const { return fmt::format("softmax axis={}", call.axis); }
   std::string operator()(const Norm& call) const {

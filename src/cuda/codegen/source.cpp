@@ -25,6 +25,7 @@ int symbol_count(const ir::Group& group) {
   }
   if (const auto* product = group.as<ir::Product>())
     for (const ir::WindowAxis& axis : product->window) note(axis.before), note(axis.after);
+  if (const auto* attention = group.as<ir::FusedAttention>()) note(attention->options.causal.value_or(0));
   return count;
 }
 
