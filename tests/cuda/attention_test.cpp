@@ -2,6 +2,7 @@
 #include <cfloat>
 #include <cmath>
 
+#include "cuda/compile_check.h"
 #include "cuda/device.h"
 #include "cuda/emulator/device.h"
 #include "cuda/harness.h"
@@ -151,6 +152,12 @@ TEST_P(Attention, SizesFarFromTheTypical) {
 }
 
 STOKER_RUN_ON(Attention, all_machines());
+
+TEST(AttentionKernels, CompileForEveryGpu) {
+  ir::Group group = attention_group({.heads = 12, .queries = 128, .keys = 128, .depth = 64});
+  add_mask(group, DType::f32, {1, 1, 1, 128});
+  expect_to_compile(group, "attention");
+}
 
 // With one multiprocessor, a small problem gets the tilings of a large one.
 TEST(AttentionOnATinyGpu, BlocksTakeTaskAfterTask) {

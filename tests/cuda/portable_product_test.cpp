@@ -1,3 +1,4 @@
+#include "cuda/compile_check.h"
 #include "cuda/harness.h"
 
 namespace stoker::test {
@@ -23,6 +24,7 @@ class PortableProduct : public KernelTest {
  protected:
   PortableProduct() {
     family = "portable";
+    request.hopper = false;
     request.effort = 0;
   }
 };
@@ -136,6 +138,12 @@ TEST_P(PortableProduct, SymbolicSizes) {
 }
 
 STOKER_RUN_ON(PortableProduct, all_machines());
+
+TEST(PortableProductKernel, CompilesForEveryGpu) {
+  ir::Group group = matmul_group(DType::f32, 1, 64, 64, 62);
+  product_of(group).tf32 = true;
+  expect_to_compile(stored(group), "portable");
+}
 
 }  // namespace
 }  // namespace stoker::test

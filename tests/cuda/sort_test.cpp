@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "cuda/compile_check.h"
 #include "cuda/harness.h"
 
 namespace stoker::test {
@@ -85,6 +86,8 @@ TEST_P(Sort, SizesFarFromTheTypical) {
 }
 
 STOKER_RUN_ON(Sort, all_machines());
+
+TEST(SortKernel, CompilesForEveryGpu) { expect_to_compile(sort_group(DType::f64, 1, 500, 20), "sort"); }
 
 }  // namespace
 }  // namespace stoker::test

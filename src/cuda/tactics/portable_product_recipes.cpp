@@ -67,9 +67,10 @@ class ProductKernel {
 
   Footprint footprint(const Tiling& tiling) const {
     const int parts = 4 * tiling.depth_warps * tiling.rows() * tiling.columns();
-    const int operands = tensor_cores_ ? 4 * tiling.row_blocks : 12 + 12 * tiling.row_blocks;
+    const int sums = tiling.row_blocks * tiling.column_blocks;
+    const int operands = (dtype_ == DType::f32 ? 12 : 4) * tiling.row_blocks + (tensor_cores_ ? 0 : 2 * sums);
     return {.warps = tiling.warps(),
-            .registers = 36 + 8 * tiling.row_blocks * tiling.column_blocks + operands + loader_registers(tiling),
+            .registers = 36 + 8 * sums + operands + loader_registers(tiling),
             .shared_bytes = std::max(tiling.stages * tiling.stage_bytes(), tiling.depth_warps > 1 ? parts : 0)};
   }
 
