@@ -82,6 +82,13 @@ TEST_P(Attention, OperandsInOneSlot) {
   check(group);
 }
 
+TEST_P(Attention, HeadsThatShareKeysAndValues) {
+  request.effort = 0;
+  ir::Group group = attention_group({.batch = 2, .heads = 3, .queries = 5, .keys = 40});
+  call_of(group).k.strides[1] = call_of(group).v.strides[1] = 0;
+  check(group);
+}
+
 TEST_P(Attention, AnyScale) {
   request.effort = 0;
   for (const double scale : {-0.3, 0.0, 2.0}) {

@@ -2,7 +2,7 @@
 //
 // A task is some queries of one head, 64 for each warpgroup, and TMA streams the keys and values through a ring in
 // shared memory. A warpgroup alternates between the softmax and the two products. Nothing keeps the warpgroups in step,
-// so one's products run while another takes its exponentials.
+// so one's products can run while another takes its exponentials.
 #pragma once
 
 #include "cuda/kernels/attention/query_rows.cuh"
