@@ -18,7 +18,7 @@ enum LaunchAttributeId { kClusterExtents = 4, kEarlyLaunch = 6 };
 enum StreamFlag { kNonBlocking = 1 };
 enum CaptureMode { kThreadLocalCapture = 1, kRelaxedCapture = 2 };
 enum TensorMapType { kMapU8 = 0, kMapU16 = 1, kMapU32 = 2, kMapU64 = 4, kMapTf32 = 11 };
-enum TensorMapOption { kNoInterleave = 0, kZeroFill = 0, kPromote128Bytes = 2 };
+enum TensorMapOption { kNoInterleave = 0, kZeroFill = 0, kNoPromotion = 0 };
 enum Swizzle { kNoSwizzle = 0, kSwizzle32 = 1, kSwizzle64 = 2, kSwizzle128 = 3 };
 
 struct LaunchAttribute {

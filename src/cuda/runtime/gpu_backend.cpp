@@ -28,12 +28,12 @@ ArgumentBlock encode(const TensorView& view, int driver_version) {
   if (view.im2col()) {
     driver().cuTensorMapEncodeIm2col(&map, type, view.rank, view.base, view.extents.data(), &view.stride_bytes[1],
                                      view.spec.lower_corner.data(), view.spec.upper_corner.data(), view.box[0],
-                                     view.box[1], view.steps.data(), cu::kNoInterleave, swizzle, cu::kPromote128Bytes,
+                                     view.box[1], view.steps.data(), cu::kNoInterleave, swizzle, cu::kNoPromotion,
                                      cu::kZeroFill);
   } else {
     driver().cuTensorMapEncodeTiled(&map, type, view.rank, view.base, view.extents.data(), &view.stride_bytes[1],
-                                    view.box.data(), view.steps.data(), cu::kNoInterleave, swizzle,
-                                    cu::kPromote128Bytes, cu::kZeroFill);
+                                    view.box.data(), view.steps.data(), cu::kNoInterleave, swizzle, cu::kNoPromotion,
+                                    cu::kZeroFill);
   }
   confine_small_tensor(map, view, driver_version);
   return map;
