@@ -80,13 +80,13 @@ class HopperProduct : public KernelTest {
 
 TEST_P(HopperProduct, EveryCrew) {
   check_kinds(finished(matmul_group(kHalf, 1, 1300, 72, 136)),
-              {R"(^64x.*_1x1_s\d+$)", R"(^128x.*_2x1_s\d+$)", "^128x.*_2x1.*persistent$", "^256x.*_2x1.*persistent$",
-               "_3x1", "^64x32.*_1x2.*persistent$", "^256x.*_1x2", "_1x3", "^64x16.*_1x4", "_2x2"});
+              {R"(^64x.*_1x1_s\d+$)", R"(^128x.*_2x1_s\d+$)", "^128x.*_2x1.*persistent", "^256x.*_2x1", "_3x1",
+               R"(^64x32.*_1x2_s\d+_persistent)", "^256x.*_1x2", "_1x3", "half_persistent", "^64x16.*_1x4", "_2x2"});
 }
 
 TEST_P(HopperProduct, EveryTileWidth) {
   check_kinds(finished(matmul_group(kHalf, 1, 70, 1344, 16)), {"x8x", "x16x", "x32x", "x64x", "x96x", "x128x"});
-  for (const int columns : {160, 192, 224, 256})
+  for (const int columns : {48, 80, 112, 144, 160, 192, 224, 256})
     check_kinds(finished(matmul_group(kHalf, 1, 70, columns, 16)), {fmt::format("x{}x", columns)});
 }
 
@@ -110,8 +110,8 @@ TEST_P(HopperProduct, Splits) {
 }
 
 TEST_P(HopperProduct, PairsShareWeights) {
-  check_kinds(finished(matmul_group(kHalf, 2, 600, 136, 200)), {"_2x1.*pair", "_1x2.*pair"});
-  check_kinds(finished(conv_group(kHalf, {3, 13, 9, 16}, 68, {same(3), same(3)})), {"pair$", "pair_sliding"});
+  check_kinds(finished(matmul_group(kHalf, 5, 300, 136, 72)), {"_2x1.*pair", "_1x2.*pair"});
+  check_kinds(finished(conv_group(kHalf, {3, 13, 9, 32}, 68, {same(3), same(3)})), {"pair$", "pair_sliding"});
 }
 
 TEST_P(HopperProduct, ResidentWeights) {
@@ -135,7 +135,10 @@ TEST_P(HopperProduct, SlidingTaps) {
   check_kinds(finished(conv_group(kHalf, {2, 300, 16}, 16, {same(7)})), {"^256x.*sliding"});
 }
 
-TEST_P(HopperProduct, Groups) { check_kinds(finished(conv_group(kHalf, {2, 8, 9, 144}, 72, {same(3), same(3)}, 3))); }
+TEST_P(HopperProduct, Groups) {
+  check_kinds(finished(conv_group(kHalf, {2, 8, 9, 144}, 72, {same(3), same(3)}, 3)), {R"(_s\d+$)", "resident"});
+  check_kinds(finished(conv_group(kHalf, {2, 8, 9, 160}, 80, {same(3), same(1)}, 5)), {"persistent$"});
+}
 
 TEST_P(HopperProduct, ChannelSlices) {
   ir::Group group = conv_group(kHalf, {2, 8, 9, 64}, 16, {same(3), same(3)});

@@ -12,18 +12,20 @@ using kernels::Tiling;
 // In bytes a cycle.
 constexpr double kMemoryRate = 1800;
 constexpr double kCacheRate = 7000;
-constexpr double kLoadRate = 100;  // This and the next two are for one multiprocessor.
+constexpr double kLoadRate = 210;  // This and the next two are for one multiprocessor.
 constexpr double kStoreRate = 120;
 constexpr double kSendRate = 14;
 
 // In cycles.
-constexpr double kLaunch = 2000;
-constexpr double kColdStart = 470;
-constexpr double kRefill = 130;
-constexpr double kStep = 150;
-constexpr double kGather = 130;
-constexpr double kPairing = 180;
-constexpr double kNewBlock = 330;
+constexpr double kLaunch = 2100;
+constexpr double kColdStart = 330;
+constexpr double kOverHalf = 80;
+constexpr double kLateOperands = 430;
+constexpr double kRefill = 160;
+constexpr double kStep = 140;
+constexpr double kGather = 180;
+constexpr double kPairing = 340;
+constexpr double kNewBlock = 400;
 
 constexpr double kCacheBytes = 30e6;
 constexpr double kLeastRowBytes = 110;  // TMA takes about as long over a narrower row.
@@ -31,7 +33,7 @@ constexpr double kLeastRowBytes = 110;  // TMA takes about as long over a narrow
 int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
 /// Two limits that overlap, but for a little where they are close. A greater `sharpness` means more overlap.
-double overlapped(double a, double b, double sharpness = 5) {
+double overlapped(double a, double b, double sharpness = 4.5) {
   return std::pow(std::pow(a, sharpness) + std::pow(b, sharpness), 1 / sharpness);
 }
 
@@ -40,48 +42,49 @@ class Estimate {
   Estimate(const Workload& work, const Tiling& tiling, const ir::Target& target)
       : work_(work), tiling_(tiling), division_(work, tiling), steps_(ceil_div(division_.steps, tiling.split)) {
     const int64_t blocks = division_.tiles * tiling.split, all = target.multiprocessors;
-    // Large clusters leave some multiprocessors over, and so do blocks that keep to their columns.
+    // Large clusters leave some multiprocessors over, and so do blocks that keep to their strips.
     const int64_t usable =
-        resident() ? all / division_.across * division_.across : all - 3 * std::max(tiling.split - 2, 0);
+        resident() ? all / division_.strips * division_.strips : all - 3 * std::max(tiling.split - 2, 0);
     rounds_ = ceil_div(blocks, std::max<int64_t>(usable, 1));
     active_ = std::min(blocks, all);
-    const bool halves = !tiling.persistent && 2 * tiling.shared_bytes() < target.shared_bytes;
+    halves_ = !tiling.exclusive && 2 * tiling.shared_bytes() < target.shared_bytes;
     const bool sparse = 2 * blocks <= all;
-    early_ = sparse || (halves && rounds_ == 1);
-    crowded_ = halves && !sparse;
-    tiles_at_once_ = halves ? 2 : tiling.teams;
+    early_ = sparse || (halves_ && (rounds_ == 1 || tiling.persistent));
+    crowded_ = halves_ && !sparse;
+    tiles_at_once_ = halves_ && !tiling.persistent ? 2 : tiling.teams;
   }
 
   double cycles() const {
     const double main = main_loop(), finish = epilogue(), tile = main + finish;
     const double period =
         overlapped(overlapped(main, finish), (tile + (tiling_.persistent ? 0 : kNewBlock)) / tiles_at_once_, 8);
-    const double chip = start() + tile * (crowded_ ? 1.11 : 1) + (rounds_ - 1) * period;
+    const double chip = start() + tile + (rounds_ - 1) * period;
     const double results = 1.0 * work_.batches * work_.rows * work_.columns;
     const double bytes = work_.a_elements * work_.element_bytes + results * (work_.loaded_bytes + work_.stored_bytes);
-    return kLaunch + overlapped(chip, bytes > kCacheBytes ? bytes / kMemoryRate : 0, 1.8);
+    return kLaunch + overlapped(chip, bytes > kCacheBytes ? bytes / kMemoryRate : 0, 1.9);
   }
 
  private:
   bool resident() const { return tiling_.resident_steps != 0; }
   double load_rate() const { return std::min(kLoadRate, kCacheRate / active_); }
+  double a_bytes() const { return tiling_.loaded_rows * std::max<double>(tiling_.depth_bytes, kLeastRowBytes); }
   double b_bytes() const { return tiling_.b_bytes() * (tiling_.sharers > 1 ? 0.79 : 1); }
   /// The part of b that is there before the main loop.
   double preloaded() const { return resident() ? 1 : early_ ? std::min(1.0, tiling_.stages / steps_) : 0; }
   double elements() const { return 1.0 * tiling_.rows * tiling_.columns; }
 
   double start() const {
-    const double bytes = preloaded() * steps_ * b_bytes();
-    const double loading = early_ ? 0.28 * bytes * active_ / kCacheRate : kColdStart + 0.43 * bytes / load_rate();
-    return loading + (tiling_.sharers > 1 ? kPairing : 0);
+    const double preloading = preloaded() * b_bytes() * (early_ ? 0.1 : 0.6);
+    const double crowding = crowded_ ? 0.11 * (a_bytes() + b_bytes()) : 0;
+    return steps_ * (preloading + crowding) / load_rate() + (early_ ? 0 : kColdStart) + (halves_ ? 0 : kOverHalf) +
+           (tiling_.sharers > 1 ? kPairing : 0);
   }
 
   double main_loop() const {
     // A narrow wgmma is bound by reading its operands from shared memory.
     const int products = tiling_.taps * tiling_.depth_bytes / 32 * tiling_.rows / 64;
     const double multiplying = products * std::max(tiling_.columns / 2, 16 + tiling_.columns / 4);
-    const double a_bytes = tiling_.loaded_rows * std::max<double>(tiling_.depth_bytes, kLeastRowBytes);
-    const double loading = (a_bytes + b_bytes() * (1 - preloaded())) / load_rate();
+    const double loading = (a_bytes() + b_bytes() * (1 - preloaded())) / load_rate();
     const bool wraps = tiling_.stages < steps_ || (tiling_.persistent && rounds_ > 1);
     const double refilling = wraps ? (kRefill + multiplying) / std::max(tiling_.stages - 1, 1) : 0;
     return steps_ * overlapped(overlapped(multiplying, loading), kStep + refilling);
@@ -89,11 +92,13 @@ class Estimate {
 
   double epilogue() const {
     const double split = tiling_.split, kept = elements() * std::min(1.0, 1.0 * work_.rows / tiling_.rows);
-    const double narrowness = 1 + 6.0 / (tiling_.width * work_.stored_bytes);
+    const double narrowness = 1 + 8.6 / (tiling_.width * work_.stored_bytes);
     const double moving = kept * (work_.stored_bytes + work_.loaded_bytes) * narrowness / kStoreRate;
-    const double computing = elements() * (work_.epilogue_operations + 4.4) / (tiling_.warpgroups == 1 ? 256 : 410);
+    const double computing = elements() * (work_.epilogue_operations + 2.5) / (tiling_.warpgroups == 1 ? 177 : 230);
     const double gathering = split > 1 ? kGather + kept * 4 * (1 - 1 / split) / kSendRate : 0;
-    return gathering + overlapped(moving / split, computing / std::min(split, 2.0));
+    const int operand_registers = tiling_.sum_registers() * work_.loaded_bytes / 4;
+    const bool late = operand_registers > std::max(tiling_.spare_registers(), 0);
+    return gathering + (late ? kLateOperands : 0) + overlapped(moving / split, computing / std::min(split, 2.0));
   }
 
   const Workload& work_;
@@ -102,6 +107,7 @@ class Estimate {
   double steps_;   ///< Of one block in one tile.
   double rounds_;  ///< Tiles of the busiest multiprocessor.
   double active_;  ///< Multiprocessors.
+  bool halves_;    ///< A block takes at most half a multiprocessor.
   bool early_;     ///< There is room for the blocks to start while the previous kernel runs.
   bool crowded_;   ///< Two blocks may land on one multiprocessor while another is idle.
   int tiles_at_once_;
@@ -112,8 +118,8 @@ class Estimate {
 Division::Division(const Workload& work, const Tiling& tiling) {
   const int64_t rows = tiling.taps == 1 ? work.rows : work.rows / work.line * (work.line + work.halo);
   const int64_t down = ceil_div(rows, int64_t{tiling.rows} * tiling.sharers) * tiling.sharers;
-  across = ceil_div(work.columns, tiling.columns);
-  tiles = work.batches * down * across;
+  strips = work.batches * ceil_div(work.columns, tiling.columns);
+  tiles = down * strips;
   steps = ceil_div(work.depth * work.element_bytes, tiling.depth_bytes) * work.taps / tiling.taps;
 }
 

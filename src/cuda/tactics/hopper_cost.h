@@ -6,7 +6,7 @@ namespace stoker::cuda {
 
 /// How a tiling divides a workload.
 struct Division {
-  int64_t across;  ///< Tiles in one row of them.
+  int64_t strips;  ///< Of tiles that have one batch and the same columns.
   int64_t tiles;
   int64_t steps;  ///< Of a whole tile.
 

@@ -23,7 +23,7 @@ using kernels::Tiling;
 constexpr int64_t kPanelBytes = 12 << 20;
 constexpr int kMostSlidingTaps = 7;
 constexpr int kMostHalo = 64;
-constexpr size_t kTilingsByEffort[] = {1, 2, 4, 7, 14, 40};
+constexpr size_t kTilingsByEffort[] = {1, 2, 3, 5, 12, 40};
 
 /// Whether an int holds the size, with room for a ragged tile.
 bool countable(const Expr& size) { return size.bounds().high > 0 && size.bounds().high <= INT_MAX - 1024; }
@@ -70,12 +70,12 @@ class Operands {
                   .element_bytes = size_of(dtype_),
                   .width = epilogue_width(group_),
                   .fixed_depth = depth().integer().has_value(),
-                  .fixed_weights = batches().is(1) && depth().integer() && columns().integer(),
-                  .whole_steps = axes() > 0 && !batches().is(1),
+                  .fixed_weights = batches().integer() && depth().integer() && columns().integer(),
+                  .whole_steps = grouped(),
                   .a_elements = std::min(typical(ir::product(a_.shape)), typical(group_.slots[a_.slot].count))};
     for (const ir::WindowAxis& axis : window_) work.taps *= axis.size;
     if (axes() > 0 && window_[0].stride == 1 && window_[0].size <= kMostSlidingTaps && halo(0) <= kMostHalo &&
-        countable(rows({.taps = 2}))) {
+        outputs(0).bounds().low > 0 && countable(rows({.taps = 2}))) {
       work.sliding_taps = window_[0].size;
       work.halo = halo(0);
       work.line = std::min(typical(outputs(0)), work.rows);
@@ -85,9 +85,9 @@ class Operands {
   }
 
   KernelSpec kernel(const Tiling& tiling, const ir::Target& target) const {
-    const Expr tiles = batches() * ir::ceil_div(rows(tiling), tiling.rows * tiling.sharers) * across(tiling);
-    // Blocks keep to their columns if the grid is a multiple of the tiles across.
-    const int multiple = tiling.resident_steps != 0 ? *across(tiling).integer() : tiling.cluster();
+    const Expr tiles = ir::ceil_div(rows(tiling), tiling.rows * tiling.sharers) * strips(tiling);
+    // Blocks keep to their strips if the grid is a multiple of those.
+    const int multiple = tiling.resident_steps != 0 ? *strips(tiling).integer() : tiling.cluster();
     const Expr blocks = tiles * tiling.cluster();
     return {
         .source = source(tiling),
@@ -105,7 +105,9 @@ class Operands {
   const Expr& rows() const { return group_.domain[1]; }
   const Expr& columns() const { return group_.domain[2]; }
   const Expr& depth() const { return b_.shape.back(); }
+  bool grouped() const { return axes() > 0 && !batches().is(1); }
   Expr across(const Tiling& tiling) const { return ir::ceil_div(columns(), tiling.columns); }
+  Expr strips(const Tiling& tiling) const { return batches() * across(tiling); }
 
   int64_t halo(int axis) const { return (window_[axis].size - 1) * window_[axis].dilation; }
   Expr outputs(int axis) const { return window_[axis].output_extent(a_.shape[axes() - axis]); }
@@ -211,8 +213,10 @@ class Operands {
   }
 
   Expr panel(const Tiling& tiling) const {
+    // The groups of a convolution lie side by side in memory.
+    if (tiling.resident_steps != 0 || grouped()) return strips(tiling);
     const auto tiles = across(tiling).integer();
-    if (!tiles || tiling.resident_steps != 0) return across(tiling);
+    if (!tiles) return across(tiling);
     const int64_t column_elements = ir::product(std::span(b_.shape).subspan(2)).bounds().high;
     int64_t count = std::clamp<int64_t>(kPanelBytes / size_of(dtype_) / tiling.columns / column_elements, 1, *tiles);
     while (*tiles % count != 0) ++count;
@@ -246,7 +250,7 @@ class Operands {
 
 namespace stoker::kernels {{
 using Element = {};
-constexpr Tiling kTiling = {{{}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}}};
+constexpr Tiling kTiling = {{{}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}}};
 constexpr int kAxes = {};
 constexpr bool kConstantB = {};
 STOKER_DEVICE Geometry geometry_of(const Arguments& arguments) {{ return {}; }}
@@ -255,7 +259,7 @@ STOKER_DEVICE Geometry geometry_of(const Arguments& arguments) {{ return {}; }}
 #include "cuda/kernels/hopper_product/kernel.cuh"
 )",
                        info(dtype_).name, t.rows, t.columns, t.depth_bytes, t.width, t.warpgroups, t.teams, t.stages,
-                       t.persistent, t.split, t.sharers, t.taps, t.loaded_rows, t.resident_steps, axes(),
+                       t.persistent, t.exclusive, t.split, t.sharers, t.taps, t.loaded_rows, t.resident_steps, axes(),
                        group_.slots[b_.slot].constant, print_geometry(t));
   }
 

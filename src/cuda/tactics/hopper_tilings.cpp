@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <numeric>
 
 #include "cuda/tactics/hopper_cost.h"
 
@@ -12,24 +13,28 @@ namespace {
 using kernels::Tiling;
 
 constexpr int kMostStages = 16;
+/// Were so small a b streamed, every block would wait on the same few lines of L2.
+constexpr int kAlwaysResidentBytes = 32 << 10;
 /// The driver keeps this much shared memory for each block.
 constexpr int kReservedBytes = 1024;
 
 constexpr Tiling kCrews[] = {
     {.rows = 64, .warpgroups = 1},
     {.rows = 128, .warpgroups = 2},
-    {.rows = 128, .warpgroups = 2, .persistent = true},
-    {.rows = 256, .warpgroups = 2, .persistent = true},
-    {.rows = 192, .warpgroups = 3, .persistent = true},
     {.rows = 64, .teams = 2, .persistent = true},
     {.rows = 128, .teams = 2, .persistent = true},
-    {.rows = 256, .teams = 2, .persistent = true},
-    {.rows = 64, .teams = 3, .persistent = true},
-    {.rows = 128, .teams = 3, .persistent = true},
-    {.rows = 64, .teams = 4, .persistent = true},
-    {.rows = 128, .teams = 4, .persistent = true},
-    {.rows = 128, .warpgroups = 2, .teams = 2, .persistent = true},
-    {.rows = 256, .warpgroups = 2, .teams = 2, .persistent = true},
+    {.rows = 128, .warpgroups = 2, .persistent = true, .exclusive = true},
+    {.rows = 256, .warpgroups = 2, .persistent = true, .exclusive = true},
+    {.rows = 192, .warpgroups = 3, .persistent = true, .exclusive = true},
+    {.rows = 64, .teams = 2, .persistent = true, .exclusive = true},
+    {.rows = 128, .teams = 2, .persistent = true, .exclusive = true},
+    {.rows = 256, .teams = 2, .persistent = true, .exclusive = true},
+    {.rows = 64, .teams = 3, .persistent = true, .exclusive = true},
+    {.rows = 128, .teams = 3, .persistent = true, .exclusive = true},
+    {.rows = 64, .teams = 4, .persistent = true, .exclusive = true},
+    {.rows = 128, .teams = 4, .persistent = true, .exclusive = true},
+    {.rows = 128, .warpgroups = 2, .teams = 2, .persistent = true, .exclusive = true},
+    {.rows = 256, .warpgroups = 2, .teams = 2, .persistent = true, .exclusive = true},
 };
 
 /// Grows a list of tilings, one choice at a time.
@@ -66,11 +71,14 @@ std::vector<Tiling> possible_tilings(const Workload& work, const ir::Target& tar
   const int64_t depth_bytes = work.depth * work.element_bytes;
   Options options({std::begin(kCrews), std::end(kCrews)});
 
-  options.vary({8, 16, 32, 64, 96, 128, 160, 192, 224, 256}, [&](Tiling& tiling, int columns) {
+  options.vary({8, 16, 32, 48, 64, 80, 96, 112, 128, 144, 160, 192, 224, 256}, [&](Tiling& tiling, int columns) {
     tiling.columns = columns;
-    tiling.width = std::min(work.width, columns / 4);
-    const int narrower = std::max(columns / 2, columns - 32);
-    const bool needed = columns == 8 || (work.columns - 1) / narrower > (work.columns - 1) / columns;
+    tiling.width = std::gcd(work.width, columns / 4);
+    // Other widths than multiples of 32 have narrower stores, so they serve only to fit all the columns.
+    const auto tiles = [&](int width) { return (work.columns - 1) / width + 1; };
+    const bool needed = columns <= 32       ? columns == 8 || work.columns > columns / 2
+                        : columns % 32 == 0 ? tiles(columns - 32) > tiles(columns)
+                                            : tiles(columns - 16) > 1 && tiles(columns) == 1;
     return needed && fits_registers(work, tiling);
   });
   options.vary({128, 64, 32}, [&](Tiling& tiling, int bytes) {
@@ -94,17 +102,20 @@ std::vector<Tiling> possible_tilings(const Workload& work, const ir::Target& tar
   options.vary({1, 2}, [&](Tiling& tiling, int sharers) {
     const int64_t rounds = (Division(work, tiling).tiles - 1) / target.multiprocessors + 1;
     tiling.sharers = sharers;
-    if (tiling.teams > std::max<int64_t>(rounds, 2)) return false;
+    if (tiling.teams > rounds && (tiling.teams > 2 || !tiling.exclusive)) return false;
     return sharers == 1 ||
-           (tiling.persistent && rounds > 1 && tiling.width >= 4 && tiling.columns >= 64 && work.rows > tiling.rows);
+           (tiling.exclusive && rounds > 1 && tiling.width >= 4 && tiling.columns >= 64 && work.rows > tiling.rows);
   });
   options.vary({false, true}, [&](Tiling& tiling, bool resident) {
     const Division division(work, tiling);
     tiling.resident_steps = resident ? std::min<int64_t>(division.steps, target.shared_bytes / 256) : 0;
-    return !resident || (tiling.persistent && tiling.sharers == 1 && work.fixed_weights &&
-                         division.across <= target.multiprocessors && division.tiles > target.multiprocessors);
+    const bool possible = tiling.persistent && work.fixed_weights && division.strips <= target.multiprocessors &&
+                          division.tiles > target.multiprocessors;
+    if (resident) return possible && tiling.sharers == 1;
+    return !possible || division.steps * tiling.b_bytes() > kAlwaysResidentBytes;
   });
   options.vary({2, 1}, [&](Tiling& tiling, int neighbours) {
+    if (tiling.persistent && neighbours != tiling.blocks_per_multiprocessor()) return false;
     const int bytes = (target.shared_bytes + kReservedBytes) / neighbours - kReservedBytes;
     const int64_t steps = (Division(work, tiling).steps + tiling.split - 1) / tiling.split;
     const bool fits_whole = !tiling.persistent && work.fixed_depth && steps <= kMostStages;
@@ -112,14 +123,14 @@ std::vector<Tiling> possible_tilings(const Workload& work, const ir::Target& tar
     if (neighbours == 1 && !tiling.persistent && 2 * tiling.shared_bytes() + kReservedBytes <= target.shared_bytes)
       return false;
     while (tiling.stages > 0 && tiling.shared_bytes() > bytes) --tiling.stages;
-    return (tiling.stages >= 3 || (fits_whole && tiling.stages == steps)) && (neighbours == 1 || !tiling.persistent);
+    return tiling.stages >= 3 || (fits_whole && tiling.stages == steps);
   });
   return options.take();
 }
 
 /// The features in which two tilings agree, from 0 to 1.
 double likeness(const Tiling& a, const Tiling& b) {
-  if (a.persistent != b.persistent) return 0;
+  if (a.persistent != b.persistent || a.exclusive != b.exclusive) return 0;
   const int same = 2 * (a.columns == b.columns) + (a.rows == b.rows) + (a.teams == b.teams) +
                    (a.cluster() == b.cluster()) + (a.taps == b.taps);
   return same / 6.0;
@@ -152,7 +163,10 @@ std::vector<Tiling> choose_tilings(const Workload& work, const ir::Target& targe
 
 std::string to_string(const Tiling& tiling) {
   return fmt::format("{}x{}x{}b_{}x{}_s{}{}{}{}{}{}", tiling.rows, tiling.columns, tiling.depth_bytes,
-                     tiling.warpgroups, tiling.teams, tiling.stages, tiling.persistent ? "_persistent" : "",
+                     tiling.warpgroups, tiling.teams, tiling.stages,
+                     tiling.exclusive    ? "_persistent"
+                     : tiling.persistent ? "_half_persistent"
+                                         : "",
                      tiling.split > 1 ? fmt::format("_split{}", tiling.split) : "", tiling.sharers > 1 ? "_pair" : "",
                      tiling.taps > 1 ? "_sliding" : "", tiling.resident_steps != 0 ? "_resident" : "");
 }

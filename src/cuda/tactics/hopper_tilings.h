@@ -19,7 +19,7 @@ struct Workload {
   int width = 1;  ///< Certain: the widest epilogue.
 
   bool fixed_depth = true;      ///< Certain.
-  bool fixed_weights = true;    ///< Certain: there is one batch, and b's sizes are constant.
+  bool fixed_weights = true;    ///< Certain: all of b's sizes are constant.
   bool whole_steps = false;     ///< A step must not pass the end of k, because another group's channels follow.
   int sliding_taps = 1;         ///< Certain: the taps along the width, if its stride is 1.
   int halo = 0;                 ///< Certain: the pixels from the first of them to the last.

@@ -47,6 +47,16 @@ STOKER_DEVICE void load_pixels(void* to, const TensorMap& map, const int (&at)[5
 
 #undef STOKER_TMA
 
+/// Loads a box of rank 5 that will not be needed again soon, so L2 gives it up first.
+STOKER_DEVICE void load_box_once(void* to, const TensorMap& map, const int (&at)[5], Barrier& barrier) {
+  asm volatile(
+      "{ .reg .b64 policy; createpolicy.fractional.L2::evict_first.b64 policy, 1.0;"
+      "cp.async.bulk.tensor.5d.shared::cluster.global.mbarrier::complete_tx::bytes.L2::cache_hint"
+      " [%0], [%1, {%3, %4, %5, %6, %7}], [%2], policy; }" ::"r"(shared_offset(to)),
+      "l"(&map), "r"(shared_offset(&barrier)), "r"(at[0]), "r"(at[1]), "r"(at[2]), "r"(at[3]), "r"(at[4])
+      : "memory");
+}
+
 /// Brings a box of rank 5 into L2.
 STOKER_DEVICE void prefetch_box(const TensorMap& map, const int (&at)[5]) {
   asm volatile("cp.async.bulk.prefetch.tensor.5d.L2.global [%0, {%1, %2, %3, %4, %5}];" ::"l"(&map), "r"(at[0]),

@@ -47,14 +47,14 @@ STOKER_DEVICE void pin(f32 (&sums)[kCount]) {
 #define STOKER_NAMES_8 "%0, %1, %2, %3"
 #define STOKER_NAMES_16 STOKER_NAMES_8 ", %4, %5, %6, %7"
 #define STOKER_NAMES_32 STOKER_NAMES_16 ", %8, %9, %10, %11, %12, %13, %14, %15"
-#define STOKER_NAMES_64 \
-  STOKER_NAMES_32 ", %16, %17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31"
-#define STOKER_NAMES_96 \
-  STOKER_NAMES_64 ", %32, %33, %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47"
-#define STOKER_NAMES_128 \
-  STOKER_NAMES_96 ", %48, %49, %50, %51, %52, %53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63"
-#define STOKER_NAMES_160 \
-  STOKER_NAMES_128 ", %64, %65, %66, %67, %68, %69, %70, %71, %72, %73, %74, %75, %76, %77, %78, %79"
+#define STOKER_NAMES_48 STOKER_NAMES_32 ", %16, %17, %18, %19, %20, %21, %22, %23"
+#define STOKER_NAMES_64 STOKER_NAMES_48 ", %24, %25, %26, %27, %28, %29, %30, %31"
+#define STOKER_NAMES_80 STOKER_NAMES_64 ", %32, %33, %34, %35, %36, %37, %38, %39"
+#define STOKER_NAMES_96 STOKER_NAMES_80 ", %40, %41, %42, %43, %44, %45, %46, %47"
+#define STOKER_NAMES_112 STOKER_NAMES_96 ", %48, %49, %50, %51, %52, %53, %54, %55"
+#define STOKER_NAMES_128 STOKER_NAMES_112 ", %56, %57, %58, %59, %60, %61, %62, %63"
+#define STOKER_NAMES_144 STOKER_NAMES_128 ", %64, %65, %66, %67, %68, %69, %70, %71"
+#define STOKER_NAMES_160 STOKER_NAMES_144 ", %72, %73, %74, %75, %76, %77, %78, %79"
 #define STOKER_NAMES_192 \
   STOKER_NAMES_160 ", %80, %81, %82, %83, %84, %85, %86, %87, %88, %89, %90, %91, %92, %93, %94, %95"
 #define STOKER_NAMES_224 \
@@ -64,9 +64,13 @@ STOKER_DEVICE void pin(f32 (&sums)[kCount]) {
 #define STOKER_SUMS_8(i) "+f"(sums[i]), "+f"(sums[(i) + 1]), "+f"(sums[(i) + 2]), "+f"(sums[(i) + 3])
 #define STOKER_SUMS_16(i) STOKER_SUMS_8(i), STOKER_SUMS_8((i) + 4)
 #define STOKER_SUMS_32(i) STOKER_SUMS_16(i), STOKER_SUMS_16((i) + 8)
+#define STOKER_SUMS_48(i) STOKER_SUMS_32(i), STOKER_SUMS_16((i) + 16)
 #define STOKER_SUMS_64(i) STOKER_SUMS_32(i), STOKER_SUMS_32((i) + 16)
+#define STOKER_SUMS_80(i) STOKER_SUMS_64(i), STOKER_SUMS_16((i) + 32)
 #define STOKER_SUMS_96(i) STOKER_SUMS_64(i), STOKER_SUMS_32((i) + 32)
+#define STOKER_SUMS_112(i) STOKER_SUMS_96(i), STOKER_SUMS_16((i) + 48)
 #define STOKER_SUMS_128(i) STOKER_SUMS_96(i), STOKER_SUMS_32((i) + 48)
+#define STOKER_SUMS_144(i) STOKER_SUMS_128(i), STOKER_SUMS_16((i) + 64)
 #define STOKER_SUMS_160(i) STOKER_SUMS_128(i), STOKER_SUMS_32((i) + 64)
 #define STOKER_SUMS_192(i) STOKER_SUMS_160(i), STOKER_SUMS_32((i) + 80)
 #define STOKER_SUMS_224(i) STOKER_SUMS_192(i), STOKER_SUMS_32((i) + 96)
@@ -89,13 +93,17 @@ STOKER_DEVICE void pin(f32 (&sums)[kCount]) {
 /// Sum 4 * j + 2 * h + e of lane l in warp w belongs to row 16 * w + 8 * h + l / 4 and column 8 * j + 2 * (l % 4) + e.
 template <class T, int kCount>
 STOKER_DEVICE void wgmma(f32 (&sums)[kCount], MatrixDescriptor a, MatrixDescriptor b, bool accumulate) {
-  static_assert(kCount == 4 || kCount == 8 || (kCount % 16 == 0 && kCount <= 128));
+  static_assert(kCount == 4 || (kCount <= 128 && kCount % (kCount <= 80 ? 8 : 16) == 0));
   STOKER_WGMMA_OF_WIDTH(8, "%4, %5", "%6")
   STOKER_WGMMA_OF_WIDTH(16, "%8, %9", "%10")
   STOKER_WGMMA_OF_WIDTH(32, "%16, %17", "%18")
+  STOKER_WGMMA_OF_WIDTH(48, "%24, %25", "%26")
   STOKER_WGMMA_OF_WIDTH(64, "%32, %33", "%34")
+  STOKER_WGMMA_OF_WIDTH(80, "%40, %41", "%42")
   STOKER_WGMMA_OF_WIDTH(96, "%48, %49", "%50")
+  STOKER_WGMMA_OF_WIDTH(112, "%56, %57", "%58")
   STOKER_WGMMA_OF_WIDTH(128, "%64, %65", "%66")
+  STOKER_WGMMA_OF_WIDTH(144, "%72, %73", "%74")
   STOKER_WGMMA_OF_WIDTH(160, "%80, %81", "%82")
   STOKER_WGMMA_OF_WIDTH(192, "%96, %97", "%98")
   STOKER_WGMMA_OF_WIDTH(224, "%112, %113", "%114")

@@ -43,10 +43,10 @@ struct Share {
   }
 
   STOKER_DEVICE Tile tile(u32 n) const {
-    const u32 at = position(n), panel = geometry.panel, panels = across() / panel;
+    const u32 at = position(n), panel = geometry.panel;
     const u32 row = at / panel % down() * kTiling.sharers + rank % kTiling.sharers;
-    const u32 column = at / panel / down() % panels * panel + at % panel;
-    const u32 batch = geometry.batches == 1 ? 0 : at / panel / down() / panels;
+    const u32 strip = at / panel / down() * panel + at % panel;
+    const u32 batch = geometry.batches == 1 ? 0 : strip / across(), column = strip - batch * across();
     return {static_cast<int>(batch), static_cast<int>(row * kTiling.rows), static_cast<int>(column * kTiling.columns)};
   }
 

@@ -22,7 +22,9 @@ struct Geometry {
   int rows;
   int columns;
   int depth;
-  int panel;           ///< Tiles are taken row by row within panels of so many tiles across, whose b stays in L2.
+  /// A strip is the tiles that have one batch and the same columns. Tiles are taken row by row, within panels of so
+  /// many strips.
+  int panel;
   int a_batch_stride;  ///< In channels for a convolution; otherwise 1, or 0 if a is the same for all.
   int b_batch_stride;  ///< In slices.
   Axis axes[3];        ///< Innermost first.

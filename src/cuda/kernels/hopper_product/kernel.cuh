@@ -56,10 +56,10 @@ extern "C" __global__ void __launch_bounds__(kThreads, kBlocks)
   if constexpr (kCluster > 1) meet_cluster();
 
   if (warp >= kConsumerWarps) {
-    if constexpr (kTiling.persistent) shrink_registers<kTiling.producer_registers()>();
+    if constexpr (kTiling.exclusive) shrink_registers<kTiling.producer_registers()>();
     produce(arguments, share, warp - kConsumerWarps);
   } else {
-    if constexpr (kTiling.persistent) grow_registers<kTiling.consumer_registers()>();
+    if constexpr (kTiling.exclusive) grow_registers<kTiling.consumer_registers()>();
     consume(arguments, share, warp / kTeamWarps,
             {static_cast<int>(warp % kTeamWarps), static_cast<int>(threadIdx.x % 32)});
   }

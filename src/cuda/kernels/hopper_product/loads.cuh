@@ -110,6 +110,8 @@ STOKER_DEVICE void load_b(const TensorMap& map, const Share& share) {
     for_boxes_of_b(share, tile, step, [&](int offset, const int(&at)[5]) {
       if constexpr (kTiling.sharers > 1)
         multicast_box(shared::b(stage) + offset, map, at, barrier, kTiling.sharers);
+      else if constexpr (kConstantB && (kResident || !kTiling.persistent))
+        load_box_once(shared::b(stage) + offset, map, at, barrier);
       else
         load_box<5>(shared::b(stage) + offset, map, at, barrier);
     });

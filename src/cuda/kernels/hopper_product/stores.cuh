@@ -55,7 +55,7 @@ class TileStores {
   static constexpr int kVectors = kSpan / kWidth;  ///< Of one thread, in a band of a chunk.
   /// A tile's constants are spread over the lanes of each warp, where they take few registers.
   static constexpr int kHeldConstants = (kTiling.columns / kWidth + 31) / 32;
-  static constexpr int kSpareRegisters = kTiling.consumer_registers() - kTiling.sum_registers() - 40;
+  static constexpr int kSpareRegisters = kTiling.spare_registers();
   static constexpr int kChunkRegisters = kBands * kVectors * ((sizeof(Epilogue::Operands) + 3) / 4);
   static constexpr int kChunksAhead = kSpareRegisters < kChunkRegisters ? 1 : kSpareRegisters / kChunkRegisters;
 

@@ -16,21 +16,21 @@ struct Tiling {
   int warpgroups = 1;     ///< In a team. They divide the tile's rows.
   int teams = 1;          ///< They take tiles in turn, so that one's epilogue overlaps the next one's products.
   int stages = 2;
-  bool persistent = false;  ///< One block fills a multiprocessor and takes many tiles.
+  bool persistent = false;  ///< Each multiprocessor has one block, which takes many tiles.
+  bool exclusive = false;   ///< The block takes all the registers. Otherwise it leaves half, for the next kernel.
   int split = 1;            ///< Blocks of a cluster that divide one tile's steps.
   int sharers = 1;          ///< Blocks of a cluster, on tiles one below another, that each load a part of b for all.
   /// Taps along the width in one step. They read the same pixels of a, each from its own first row. The rows then count
   /// positions across the padded width, and those where the window does not fit are dropped.
   int taps = 1;
   int loaded_rows = 64;    ///< Of a in one step: more than `rows` for further taps, or else fewer if a has no more.
-  int resident_steps = 0;  ///< If not 0, all of them: the block keeps to its columns, and loads their b once.
+  int resident_steps = 0;  ///< If not 0, all of them: the block keeps to one strip of tiles, and loads its b once.
 
   constexpr STOKER_SCALAR int cluster() const { return split * sharers; }
   constexpr STOKER_SCALAR int consumers() const { return 128 * warpgroups * teams; }
   /// Only whole warpgroups can pass their registers on.
-  constexpr STOKER_SCALAR int threads() const { return consumers() + (persistent ? 128 : 64); }
-  /// A block that takes one tile leaves room for the next kernel's.
-  constexpr STOKER_SCALAR int blocks_per_multiprocessor() const { return persistent ? 1 : 2; }
+  constexpr STOKER_SCALAR int threads() const { return consumers() + (exclusive ? 128 : 64); }
+  constexpr STOKER_SCALAR int blocks_per_multiprocessor() const { return exclusive ? 1 : 2; }
 
   constexpr STOKER_SCALAR int producer_registers() const { return consumers() == 256 ? 40 : 32; }
   constexpr STOKER_SCALAR int registers_at_launch() const {
@@ -38,9 +38,11 @@ struct Tiling {
   }
   constexpr STOKER_SCALAR int consumer_registers() const {
     const int at_launch = registers_at_launch();
-    return persistent ? at_launch + (at_launch - producer_registers()) * 128 / consumers() / 8 * 8 : at_launch;
+    return exclusive ? at_launch + (at_launch - producer_registers()) * 128 / consumers() / 8 * 8 : at_launch;
   }
   constexpr STOKER_SCALAR int sum_registers() const { return rows * columns / (128 * warpgroups); }
+  /// What the main loop leaves for the epilogue's operands.
+  constexpr STOKER_SCALAR int spare_registers() const { return consumer_registers() - sum_registers() - 40; }
 
   /// Under a split, each band of 8 rows is finished by one block, which receives the others' sums.
   constexpr STOKER_SCALAR int owned_bands() const { return split == 1 ? 0 : (rows / 8 + split - 1) / split; }

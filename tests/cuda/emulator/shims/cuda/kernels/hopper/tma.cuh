@@ -66,6 +66,10 @@ void load_box(void* to, const TensorMap& map, const int (&at)[5], Barrier& barri
   emulator::copy_box(layout_of(map), kRank, at, shared_offset(to), shared_offset(&barrier));
 }
 
+inline void load_box_once(void* to, const TensorMap& map, const int (&at)[5], Barrier& barrier) {
+  load_box<5>(to, map, at, barrier);
+}
+
 inline void multicast_box(void* to, const TensorMap& map, const int (&at)[5], Barrier& barrier, int blocks) {
   for (int rank = 0; rank < blocks; ++rank)
     emulator::copy_box(layout_of(map), 5, at, shared_offset(to, rank), shared_offset(&barrier, rank));
