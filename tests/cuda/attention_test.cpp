@@ -13,6 +13,7 @@ namespace {
 struct Sizes {
   ir::Expr batch = 1, heads = 1, queries = 1, keys = 1;
   int depth = 32, value_depth = depth;
+  int sharing = 1;  ///< Heads for each head of keys and values.
 };
 
 /// A slot [batch, row, head, column] with `spare` more elements before each row, seen as [batch, head, row, column].
@@ -25,11 +26,13 @@ ir::View add_heads(ir::Group& group, DType dtype, const Sizes& sizes, const ir::
 }
 
 ir::Group attention_group(const Sizes& sizes, DType dtype = DType::f16) {
+  Sizes shared = sizes;
+  shared.heads = sizes.heads / sizes.sharing;
   ir::Group group;
   group.call = ir::FusedAttention{{.scale = 1 / std::sqrt(sizes.depth)},
                                   add_heads(group, dtype, sizes, sizes.queries, sizes.depth, 0),
-                                  add_heads(group, dtype, sizes, sizes.keys, sizes.depth, 8),
-                                  add_heads(group, dtype, sizes, sizes.keys, sizes.value_depth, 16),
+                                  add_heads(group, dtype, shared, sizes.keys, sizes.depth, 8),
+                                  add_heads(group, dtype, shared, sizes.keys, sizes.value_depth, 16),
                                   add_heads(group, dtype, sizes, sizes.queries, sizes.value_depth, 8)};
   return group;
 }
@@ -87,6 +90,65 @@ TEST_P(Attention, HeadsThatShareKeysAndValues) {
   ir::Group group = attention_group({.batch = 2, .heads = 3, .queries = 5, .keys = 40});
   call_of(group).k.strides[1] = call_of(group).v.strides[1] = 0;
   check(group);
+}
+
+TEST_P(Attention, GroupedHeads) {
+  request.effort = 0;
+  check(attention_group({.batch = 2, .heads = 6, .queries = 18, .keys = 40, .sharing = 3}));
+}
+
+TEST_P(Attention, OneQueryForEachOfGroupedHeads) {
+  request.effort = 0;
+  for (const int mask_heads : {0, 1, 6}) {
+    ir::Group group = attention_group({.batch = 2, .heads = 6, .keys = 150, .sharing = 3});
+    if (mask_heads > 0) add_mask(group, DType::f16, {2, mask_heads, 1, 150});
+    if (mask_heads == 6) call_of(group).options.causal = 100;
+    check(group);
+  }
+}
+
+TEST_P(Attention, Causal) {
+  ir::Group group = attention_group({.heads = 2, .queries = 300, .keys = 300, .depth = 16, .sharing = 2});
+  call_of(group).options.causal = 0;
+  check(group);
+}
+
+TEST_P(Attention, CausalWithAMaskAndAnyDiagonal) {
+  request.effort = 0;
+  const ir::Expr queries = ir::symbol(0, {1, 4096}), keys = ir::symbol(1, {1, 4096});
+  ir::Group group = attention_group({1, 1, queries, keys, 8});
+  add_mask(group, DType::f32, {1, 1, 1, keys});
+  call_of(group).options.causal = ir::symbol(2, {0, int64_t{1} << 40});
+  const Trial trials[] = {Trial(group, {1, 1, 0}), Trial(group, {130, 193, 63}), Trial(group, {70, 50, 1}),
+                          Trial(group, {20, 400, 128}), Trial(group, {5, 70, int64_t{1} << 32})};
+  const std::vector<int64_t> typical{4096, 4096, 0};
+  request.typical_symbols = typical;
+  for (const auto& tactic : device().tactics(group, request))
+    for (const Trial& trial : trials) EXPECT_TRUE(trial.check(device(), *tactic));
+}
+
+// So many keys that L2 holds those of only two heads, which leaves the last section short.
+TEST_P(Attention, CausalHeadsInSections) {
+  request.effort = 0;
+  ir::Group group = attention_group({.heads = 3, .queries = 70, .keys = 1, .depth = 8});
+  ir::FusedAttention& call = call_of(group);
+  call.k.shape[2] = call.v.shape[2] = 200'000;
+  call.k.strides[2] = call.v.strides[2] = 0;
+  call.options.causal = 0;
+  ir::Group seen = group;
+  call_of(seen).k.shape[2] = call_of(seen).v.shape[2] = 70;
+  const Trial trial(seen);
+  check(group, trial);
+}
+
+TEST_P(Attention, HugeScores) {
+  request.effort = 0;
+  ir::Group group = attention_group({.queries = 20, .keys = 1100, .depth = 8});
+  Trial trial(group);
+  // Small whole numbers times powers of two, so that the products are exact and the greatest ones tie.
+  trial.fill(call_of(group).q.slot, [](int64_t i) { return i / 8 % 5 == 0 ? 0x1p-14 : 2048.0 * (i / 8 % 7 - 3); });
+  trial.fill(call_of(group).k.slot, [](int64_t i) { return 2048.0 * (1 + i / 16 % 13 + i / 16 / 600); });
+  check(group, trial);
 }
 
 TEST_P(Attention, AnyScale) {
@@ -163,6 +225,12 @@ STOKER_RUN_ON(Attention, all_machines());
 TEST(AttentionKernels, CompileForEveryGpu) {
   ir::Group group = attention_group({.heads = 12, .queries = 128, .keys = 128, .depth = 64});
   add_mask(group, DType::f32, {1, 1, 1, 128});
+  expect_to_compile(group, "attention");
+}
+
+TEST(AttentionKernels, CompileWhenCausal) {
+  ir::Group group = attention_group({.heads = 4, .queries = 256, .keys = 256, .sharing = 2});
+  call_of(group).options.causal = 0;
   expect_to_compile(group, "attention");
 }
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "cuda/tactics/families.h"
 
@@ -16,18 +17,53 @@ bool is_head_size(const ir::Expr& size) {
   return size.integer() && size.bounds().within(8, kGreatestDepth) && ir::divisible(size, 8);
 }
 
+/// How many heads of q read each head of k and v.
+std::optional<int64_t> sharing_of(const ir::FusedAttention& call) {
+  if (call.k.shape[1] != call.v.shape[1]) return {};
+  return call.q.shape[1] == call.k.shape[1] ? 1 : (call.q.shape[1] / call.k.shape[1]).integer();
+}
+
+/// A lone query's diagonal only shortens the keys, and the heads that share them can then be the rows of one tile.
+ir::FusedAttention with_heads_as_rows(ir::FusedAttention call) {
+  if (const auto diagonal = std::exchange(call.options.causal, std::nullopt))
+    call.k.shape[2] = call.v.shape[2] = ir::minimum(call.k.shape[2], *diagonal + 1);
+  const int64_t sharing = *sharing_of(call);
+  if (sharing == 1) return call;
+  for (ir::View* view : {&call.q, &call.out, call.mask ? &*call.mask : nullptr}) {
+    if (view == nullptr) continue;
+    view->shape = {view->shape[0], call.k.shape[1], sharing, view->shape[3]};
+    view->strides = {view->strides[0], view->strides[1] * sharing, view->strides[1], view->strides[3]};
+  }
+  return call;
+}
+
 }  // namespace
 
 std::optional<AttentionCall> AttentionCall::of(const Problem& problem) {
   const auto* call = problem.group.as<ir::FusedAttention>();
-  if (!call || !is_head_size(call->q.shape[3]) || !is_head_size(call->v.shape[3])) return {};
+  if (!call || !is_head_size(call->q.shape[3]) || !is_head_size(call->v.shape[3]) || !sharing_of(*call)) return {};
   if (problem.group.slots[call->q.slot].dtype == DType::bf16 && !problem.target.has_bf16()) return {};
   if (!std::isfinite(static_cast<float>(call->options.scale))) return {};
-  return AttentionCall(problem.group, *call);
+  return AttentionCall(problem.group, call->q.shape[2].is(1) ? with_heads_as_rows(*call) : *call);
 }
 
 ir::Expr AttentionCall::tasks(int task_queries) const {
   return call.q.shape[0] * call.q.shape[1] * ir::ceil_div(queries(), task_queries);
+}
+
+double AttentionCall::cycles(const Problem& problem, int task_queries, int step_keys,
+                             const std::function<double(int64_t, int64_t)>& of_equal_tasks) const {
+  const int64_t blocks = problem.typical(tasks(task_queries)), key_count = problem.typical(keys());
+  if (!call.options.causal) return of_equal_tasks(blocks, key_count);
+  const int64_t rows = problem.typical(queries()), diagonal = problem.typical(*call.options.causal);
+  const auto keys_of = [&](int64_t end_row) {
+    return divide_up(std::min(key_count, std::min(end_row, rows) + diagonal), step_keys) * step_keys;
+  };
+  // The mean task's length, as a mixture of the whole numbers of steps on either side of it.
+  const double steps = (keys_of(task_queries) + keys_of(rows)) / (2.0 * step_keys);
+  const double mean = std::midpoint(of_equal_tasks(blocks, static_cast<int64_t>(std::floor(steps)) * step_keys),
+                                    of_equal_tasks(blocks, static_cast<int64_t>(std::ceil(steps)) * step_keys));
+  return std::max(mean, of_equal_tasks(1, keys_of(rows)));
 }
 
 std::vector<int> AttentionCall::ring_stages(int step_keys) const {
@@ -42,7 +78,7 @@ int AttentionCall::mask_registers(int row_blocks, int key_blocks) const {
 
 double AttentionCall::extra_softmax_cycles(int64_t key_count, int step_keys) const {
   const int64_t steps = divide_up(key_count, step_keys);
-  const int64_t careful_steps = std::min<int64_t>(steps, key_count % step_keys == 0 ? 1 : 2);
+  const int64_t careful_steps = std::min<int64_t>(steps, key_count % step_keys == 0 && !call.options.causal ? 1 : 2);
   return 24.0 * careful_steps + (call.mask ? 28.0 * steps : 0);
 }
 
@@ -67,6 +103,8 @@ ConfigStruct AttentionCall::config(int key_blocks, int stages) const {
       .flag("kZeroMaskedRows", call.options.zero_masked_rows)
       .number("kDepth", depth())
       .number("kValueDepth", value_depth())
+      .number("kSharing", *sharing_of(call))
+      .flag("kCausal", call.options.causal.has_value())
       .flag("kMasked", call.mask.has_value())
       .flag("kMaskPerQuery", mask_is_per_query())
       .number("kMaskWidth", mask_has_pairs() ? 2 : 1)
@@ -76,8 +114,9 @@ ConfigStruct AttentionCall::config(int key_blocks, int stages) const {
 }
 
 std::string AttentionCall::print_operands() const {
-  return fmt::format("{{{}, {}, {}, {},\n    {},\n    {},\n    {},\n    {},\n    {}}}", print_int(call.q.shape[0]),
-                     print_int(call.q.shape[1]), print_int(queries()), print_int(keys()), print_view(call.q),
+  return fmt::format("{{{}, {}, {}, {}, {},\n    {},\n    {},\n    {},\n    {},\n    {}}}", print_int(call.q.shape[0]),
+                     print_int(call.q.shape[1]), print_int(queries()), print_int(keys()),
+                     print_int(ir::minimum(call.options.causal.value_or(0), keys())), print_view(call.q),
                      print_view(call.k), print_view(call.v), print_view(call.out),
                      call.mask ? print_view(*call.mask) : "{}");
 }

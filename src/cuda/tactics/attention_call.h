@@ -1,8 +1,10 @@
 // What the attention kernels and all their tilings share: the host's side of kernels/attention/operands.cuh.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "cuda/tactics/instantiation.h"
@@ -15,7 +17,7 @@ class AttentionCall {
   static std::optional<AttentionCall> of(const Problem& problem);
 
   const ir::Group& group;
-  const ir::FusedAttention& call;
+  ir::FusedAttention call;  ///< The Group's, or one with the same result that suits the kernels better.
 
   const ir::Expr& queries() const { return call.q.shape[2]; }
   const ir::Expr& keys() const { return call.k.shape[2]; }
@@ -23,6 +25,9 @@ class AttentionCall {
   int value_depth() const { return static_cast<int>(*call.v.shape[3].integer()); }
 
   ir::Expr tasks(int task_queries) const;
+  /// The cycles of all tasks, given those of a number of `blocks` that each step through as many `keys`.
+  double cycles(const Problem& problem, int task_queries, int step_keys,
+                const std::function<double(int64_t blocks, int64_t keys)>& of_equal_tasks) const;
   /// The depths of ring that are worth a try.
   std::vector<int> ring_stages(int step_keys) const;
   /// That the mask takes in each thread.
@@ -36,7 +41,7 @@ class AttentionCall {
   std::string print_operands() const;
 
  private:
-  AttentionCall(const ir::Group& group, const ir::FusedAttention& call) : group(group), call(call) {}
+  AttentionCall(const ir::Group& group, ir::FusedAttention call) : group(group), call(std::move(call)) {}
 
   bool has_raw_scores() const;
   bool mask_is_per_query() const;

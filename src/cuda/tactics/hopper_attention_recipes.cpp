@@ -62,20 +62,25 @@ struct Kernel {
   }
 
   double cycles(const Tiling& tiling, const Problem& problem) const {
-    const int64_t keys = problem.typical(attention.keys()), steps = divide_up(keys, tiling.step_keys());
+    return attention.cycles(problem, tiling.queries(), tiling.step_keys(),
+                            [&](int64_t blocks, int64_t keys) { return cycles(tiling, blocks, keys, problem.target); });
+  }
+
+  double cycles(const Tiling& tiling, int64_t blocks, int64_t keys, const ir::Target& target) const {
+    const int64_t steps = divide_up(keys, tiling.step_keys());
     const int operand_blocks = (depth() + value_depth()) / 16;
     const double step_cycles = tiling.key_blocks * (40 + 8.0 * operand_blocks) + (tiling.persistent ? 90 : 60);
     const double extra_cycles = tiling.key_blocks * attention.extra_softmax_cycles(keys, tiling.step_keys());
     const double waiting_cycles = steps * (tiling.stages == 2 && steps > 2 ? 510.0 : 480.0);
     const Effort effort{
-        .blocks = problem.typical(attention.tasks(tiling.queries())),
+        .blocks = blocks,
         .busy_cycles = steps * step_cycles + extra_cycles + 70.0 * operand_blocks,
         .idle_cycles = (tiling.persistent    ? 500
                         : tiling.stages == 1 ? 1600
                                              : 2200) +
                        waiting_cycles,
         .fetched_bytes = 2.0 * (attention.depth() + attention.value_depth()) * (keys + tiling.queries())};
-    return (tiling.persistent ? 1000 : 0) + estimate_cycles(footprint(tiling), effort, problem.target);
+    return (tiling.persistent ? 1000 : 0) + estimate_cycles(footprint(tiling), effort, target);
   }
 
   int resident_blocks(const Tiling& tiling, const ir::Target& target) const {
@@ -84,9 +89,7 @@ struct Kernel {
 
   KernelSpec launch(const Tiling& tiling, const ir::Target& target) const {
     const ir::FusedAttention& call = attention.call;
-    const std::string config = attention
-                                   .config(tiling.key_blocks, tiling.stages)
-
+    const std::string config = attention.config(tiling.key_blocks, tiling.stages)
                                    .flag("kPersistent", tiling.persistent)
                                    .number("kWarpgroups", tiling.warpgroups)
                                    .number("kPanel", panel(attention.depth()))
@@ -119,6 +122,7 @@ Ranking hopper_attention_recipes(const AttentionCall& attention, const Problem& 
     for (int key_blocks = 2; key_blocks <= 16; ++key_blocks) {
       for (const int stages : attention.ring_stages(16 * key_blocks))
         tilings.push_back({warpgroups, key_blocks, stages, /*persistent=*/false});
+      if (call.options.causal) continue;
       const int64_t fewest_steps = divide_up(attention.keys().bounds().low, 16 * key_blocks);
       for (int stages = 2; stages <= std::min<int64_t>(4, fewest_steps + 1); ++stages)
         tilings.push_back({warpgroups, key_blocks, stages, /*persistent=*/true});

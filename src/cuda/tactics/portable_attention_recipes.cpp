@@ -44,24 +44,27 @@ struct Kernel {
   }
 
   double cycles(const Tiling& tiling, const Problem& problem) const {
+    return attention.cycles(problem, tiling.queries(), tiling.step_keys(),
+                            [&](int64_t blocks, int64_t keys) { return cycles(tiling, blocks, keys, problem.target); });
+  }
+
+  double cycles(const Tiling& tiling, int64_t blocks, int64_t keys, const ir::Target& target) const {
     const int operand_blocks = depth_blocks() + value_blocks();
-    const int64_t keys = problem.typical(attention.keys()), steps = divide_up(keys, tiling.step_keys());
+    const int64_t steps = divide_up(keys, tiling.step_keys());
     const double key_block_cycles = tiling.row_blocks * (32 + 16.0 * operand_blocks) + 5.0 * operand_blocks;
     const double extra_cycles = tiling.key_blocks * attention.extra_softmax_cycles(keys, tiling.step_keys());
     const double end_cycles = 45.0 * operand_blocks * (tiling.key_warps > 1 ? 2 : 1);
     const Effort effort{
-        .blocks = problem.typical(attention.tasks(tiling.queries())),
+        .blocks = blocks,
         .busy_cycles =
             steps * (tiling.key_blocks * key_block_cycles + 50) + tiling.row_blocks * (extra_cycles + end_cycles),
         .idle_cycles = 2200 + steps * (tiling.stages == 2 && steps > 2 ? 380.0 : 350.0),
         .fetched_bytes = 2.0 * (attention.depth() + attention.value_depth()) * (keys + tiling.queries())};
-    return estimate_cycles(footprint(tiling), effort, problem.target);
+    return estimate_cycles(footprint(tiling), effort, target);
   }
 
   KernelSpec launch(const Tiling& tiling, const ir::Target& target) const {
-    const std::string config = attention
-                                   .config(tiling.key_blocks, tiling.stages)
-
+    const std::string config = attention.config(tiling.key_blocks, tiling.stages)
                                    .number("kQueryWarps", tiling.query_warps)
                                    .number("kKeyWarps", tiling.key_warps)
                                    .number("kRowBlocks", tiling.row_blocks)

@@ -16,12 +16,13 @@ namespace stoker::kernels {
 ///     kPanel, kValuePanel   the columns in a box of q and k, and of v
 ///     kPersistent           a block takes task after task, and the ring runs ahead into the next. No task may then
 ///                           have fewer than kStages - 1 steps, since there is room for only two tasks' queries.
+///                           All tasks must be equally long, so it excludes kCausal.
 template <class Config>
 class HopperAttention {
  public:
   /// The maps are of q, k and v, with the axes [column, row, head, batch].
   static STOKER_DEVICE void run(const TensorMap (&maps)[3], const AttentionOperands<Config>& operands) {
-    static_assert(sizeof(Ring) <= Config::kSharedBytes);
+    static_assert(sizeof(Ring) <= Config::kSharedBytes && !(Config::kPersistent && Config::kCausal));
     HopperAttention block(maps, operands);
     if (threadIdx.x == 0) block.prepare_ring();
     __syncthreads();
@@ -74,7 +75,8 @@ class HopperAttention {
   STOKER_DEVICE HopperAttention(const TensorMap (&maps)[3], const AttentionOperands<Config>& operands)
       : maps_(maps),
         in_(operands),
-        steps_(kStages == 1 ? 1 : (operands.keys + kStepKeys - 1) / kStepKeys),
+        steps_(kStages == 1 ? 1
+                            : (operands.keys_seen_by(first_query(0).row + kQueries - 1) + kStepKeys - 1) / kStepKeys),
         turns_(Config::kPersistent ? (operands.tasks(kQueries) - blockIdx.x + gridDim.x - 1) / gridDim.x : 1),
         warp_(__shfl_sync(kAllLanes, threadIdx.x / 32, 0)) {}
 
@@ -107,7 +109,7 @@ class HopperAttention {
   /// Steps are numbered through all of the block's tasks.
   STOKER_DEVICE void fetch(u32 step) const {
     const u32 stage = step % kStages, turn = Config::kPersistent ? step / steps_ : 0;
-    const Query first = first_query(turn), first_key{first.batch, first.head, int((step - turn * steps_) * kStepKeys)};
+    const Query first = first_query(turn), first_key = in_.key_for(first, (step - turn * steps_) * kStepKeys);
     const bool with_queries = first_key.row == 0;
     Barrier &keys = ring().keys_arrived[stage], &values = ring().values_arrived[stage];
     arrive_expecting(keys, sizeof(Keys) + (with_queries ? kWarpgroups * sizeof(Queries) : 0));
@@ -131,9 +133,16 @@ class HopperAttention {
     wait(arrived[step % kStages], step / kStages);
   }
 
+  /// A warpgroup stops at its own diagonal, unless it still has to leave a stage that another needs refilled.
+  STOKER_DEVICE int end_key(u32 turn) const {
+    if constexpr (!Config::kCausal) return in_.keys;
+    return max(in_.keys_seen_by(first_query(turn).row + warp_ / 4 * 64 + 63), (int(steps_) - kStages) * kStepKeys + 1);
+  }
+
   STOKER_DEVICE void attend(u32 turn) const {
     const Query first = first_query(turn) + 16 * warp_;
     const Queries& queries = ring().q[turn % kQuerySlots][warp_ / 4];
+    const int end = end_key(turn);
     Rows rows;
     Scores scores;
     u32 step = turn * steps_;
@@ -142,10 +151,10 @@ class HopperAttention {
     multiply(scores, rows, [&] { start_scores(scores, queries, step); });
 #pragma unroll 1
     for (int first_key = 0;; first_key += kStepKeys, ++step) {
-      const Weights weights = weigh(rows, scores, first_key);
+      const Weights weights = weigh(rows, scores, first, first_key);
       rows.count(weights);
       await(ring().values_arrived, step);
-      if (kStages == 1 || in_.keys <= kStepKeys || first_key + kStepKeys >= in_.keys) {
+      if (kStages == 1 || in_.keys <= kStepKeys || first_key + kStepKeys >= end) {
         multiply(rows, [&] { start_sums(rows, weights, step); });
         break;
       }
@@ -161,14 +170,15 @@ class HopperAttention {
     rows.store(in_, first);
   }
 
-  STOKER_DEVICE Weights weigh(Rows& rows, Scores& scores, int first_key) const {
-    const int keys = in_.keys - first_key;
+  STOKER_DEVICE Weights weigh(Rows& rows, Scores& scores, const Query& first, int first_key) const {
+    const bool whole = in_.keys_seen_by(first.row) - first_key >= kStepKeys;
     rows.add_mask(scores);
-    if (first_key > 0 && keys >= kStepKeys) {
+    if (first_key > 0 && whole) {
       const Weights weights = rows.weigh_hopefully(scores);
       if (!__any_sync(kAllLanes, weights.may_have_overflowed())) return weights;
     }
-    return rows.weigh_carefully(scores, in_.keys % kStepKeys != 0 && keys < kStepKeys, keys);
+    if ((Config::kCausal || in_.keys % kStepKeys != 0) && !whole) Rows::hide_unseen(scores, in_, first, first_key);
+    return rows.weigh_carefully(scores);
   }
 
   /// Runs the products that `start` issues as one batch, to the end.

@@ -4,6 +4,8 @@
 //
 //     kScale, kZeroMaskedRows
 //     kDepth, kValueDepth      the head sizes of q and k, and of v
+//     kSharing                 how many neighbouring heads of q read one head of k and v
+//     kCausal                  query i sees only the keys up to i + diagonal
 //     kMasked, kMaskPerQuery   whether there is a mask, and whether its rows differ
 //     kMaskWidth               2 if the mask can be read in aligned pairs, or else 1
 //     kRawScores               there is no mask and the scale is positive, so it can wait for the exponential
@@ -15,29 +17,39 @@
 
 namespace stoker::kernels {
 
-/// A tensor [batch, head, row, column].
-template <class T>
-struct Heads {
-  T* data;
-  i64 strides[4];
-
-  STOKER_DEVICE T* at(int batch, int head, int row, int column) const {
-    return data + (batch * strides[0] + head * strides[1] + row * strides[2] + column * strides[3]);
-  }
-};
-
+/// A row of one head.
 struct Query {
   int batch, head, row;
 
   STOKER_DEVICE Query operator+(int rows) const { return {batch, head, row + rows}; }
 };
 
+/// A tensor [batch, head, row, column].
+template <class T>
+struct Heads {
+  T* data;
+  i64 strides[4];
+
+  STOKER_DEVICE T* at(const Query& line, int column = 0) const {
+    return data + (line.batch * strides[0] + line.head * strides[1] + line.row * strides[2] + column * strides[3]);
+  }
+};
+
 template <class Config>
 struct AttentionOperands {
-  int batch, heads, queries, keys;
+  int batch, heads, queries, keys, diagonal;
   Heads<const typename Config::Element> q, k, v;
   Heads<typename Config::Element> out;
   Heads<const typename Config::MaskElement> mask;
+
+  /// Where the keys and values of a query lie.
+  static STOKER_DEVICE Query key_for(const Query& query, int key) {
+    return {query.batch, int(u32(query.head) / Config::kSharing), key};
+  }
+
+  STOKER_DEVICE int keys_seen_by(int row) const {
+    return Config::kCausal ? min(keys, min(row + 1, queries) + diagonal) : keys;
+  }
 
   /// A task is `count` queries of one head.
   STOKER_DEVICE u32 tasks(int count) const { return batch * heads * tasks_per_head(count); }
@@ -45,9 +57,23 @@ struct AttentionOperands {
 
   /// Neighbouring tasks share a head, and so find its keys in L2.
   STOKER_DEVICE Query first_query(u32 task, int count) const {
-    const u32 head = task / tasks_per_head(count);
-    return {int(head / heads), int(head % heads), int(task % tasks_per_head(count) * count)};
+    if constexpr (Config::kCausal) return longest_first(task, count);
+    return query_at(task / tasks_per_head(count), task % tasks_per_head(count) * count);
   }
+
+  /// Causal tasks start from the last queries, so that the short ones are left to fill the gaps at the end. They go
+  /// through the heads in sections whose keys and values fit in L2.
+  STOKER_DEVICE Query longest_first(u32 task, int count) const {
+    constexpr int kCachedKeys = (16 << 20) / (2 * (Config::kDepth + Config::kValueDepth));
+    const int all = batch * heads, most = max(1, kCachedKeys / max(1, keys)) * Config::kSharing;
+    const u32 sections = (all + most - 1) / most, size = (all + sections - 1) / sections;
+    const u32 first = task / (size * tasks_per_head(count)) * size, turn = task % (size * tasks_per_head(count));
+    const u32 present = min(int(size), all - int(first));
+    return query_at(first + turn % present, (tasks_per_head(count) - 1 - turn / present) * count);
+  }
+
+  /// The heads are numbered through the batch.
+  STOKER_DEVICE Query query_at(u32 head, u32 row) const { return {int(head / heads), int(head % heads), int(row)}; }
 };
 
 }  // namespace stoker::kernels

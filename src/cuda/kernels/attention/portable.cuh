@@ -62,20 +62,24 @@ class PortableAttention {
   static STOKER_DEVICE int row_of(int block) { return 16 * (threadIdx.x / 32 % kQueryWarps * kRowBlocks + block); }
   static STOKER_DEVICE int key_of(int block) { return 16 * (key_warp() * kKeyBlocks + block); }
 
+  STOKER_DEVICE Query key_at(int key) const { return in_.key_for(first_, key); }
+  /// The block has no use for the keys from here on.
+  STOKER_DEVICE int end_key() const { return in_.keys_seen_by(first_.row + kQueries - 1); }
+
   /// Has the arguments read and the addresses worked out while the kernel before this one still runs.
   STOKER_DEVICE void touch_operands() const {
-    prefetch(in_.q.at(first_.batch, first_.head, first_.row, 0));
-    prefetch(in_.k.at(first_.batch, first_.head, 0, 0));
-    prefetch(in_.v.at(first_.batch, first_.head, 0, 0));
+    prefetch(in_.q.at(first_));
+    prefetch(in_.k.at(key_at(0)));
+    prefetch(in_.v.at(key_at(0)));
   }
 
   /// The first values are a group of their own, so that they travel while the first scores are computed.
   STOKER_DEVICE void fill_ring() {
-    fetch<Config::kDepth>(ring().q, in_.q, first_.row, in_.queries);
-    fetch<Config::kDepth>(ring().k[0], in_.k, 0, in_.keys);
+    fetch<Config::kDepth>(ring().q, in_.q, first_, in_.queries);
+    fetch<Config::kDepth>(ring().k[0], in_.k, key_at(0), in_.keys);
     commit_copies();
     load_mask(0);
-    fetch<Config::kValueDepth>(ring().v[0], in_.v, 0, in_.keys);
+    fetch<Config::kValueDepth>(ring().v[0], in_.v, key_at(0), in_.keys);
     commit_copies();
 #pragma unroll
     for (int stage = 1; stage < kStages; ++stage) fetch_step(stage, stage * kStepKeys);
@@ -87,7 +91,7 @@ class PortableAttention {
     load_queries();
 #pragma unroll 1
     for (int first_key = 0, stage = 0;;) {
-      const bool first = first_key == 0, whole = first_key + kStepKeys <= in_.keys;
+      const bool first = first_key == 0, whole = first_key + kStepKeys <= in_.keys_seen_by(first_.row + row_of(0));
       Weights weights;
       if (first || !whole || !weigh_hopefully(weights, stage)) weigh_carefully(weights, stage, first_key);
       if (first) {
@@ -97,7 +101,7 @@ class PortableAttention {
       accumulate(weights, stage);
 
       first_key += kStepKeys;
-      if (kStages == 1 || first_key >= in_.keys) return;
+      if (kStages == 1 || first_key >= end_key()) return;
       load_mask(first_key);
       await_copies<kStages == 1 ? 0 : kStages - 2>();
       __syncthreads();
@@ -108,11 +112,11 @@ class PortableAttention {
 
   /// Fills the tile's lines with the head's rows from `first` on, and with zeros beyond `rows` and `kColumns`.
   template <int kColumns, class Destination>
-  STOKER_DEVICE void fetch(Destination& tile, const Heads<const T>& source, int first, int rows) const {
+  STOKER_DEVICE void fetch(Destination& tile, const Heads<const T>& source, const Query& first, int rows) const {
     constexpr int kLineChunks = Destination::kLength / 8, kChunks = Destination::kLines * kLineChunks;
     // Where rounds are whole periods of the swizzle, their addresses differ by constants.
     constexpr bool kRegular = kThreads % (8 * kLineChunks) == 0;
-    const T* start = source.at(first_.batch, first_.head, first, 0);
+    const T* start = source.at(first);
 #pragma unroll
     for (int round = 0; round < kChunks; round += kThreads) {
       if (round + kThreads > kChunks && round + threadIdx.x >= kChunks) break;
@@ -122,15 +126,15 @@ class PortableAttention {
       T* to = tile.place(line, column) + skipped * Destination::kLength;
       Transfer<T, 8> transfer;
       transfer.start(to, start + (line * source.strides[2] + column) + skipped * source.strides[2],
-                     line < rows - first - skipped && column < kColumns);
+                     line < rows - first.row - skipped && column < kColumns);
       transfer.finish(to);
     }
   }
 
   STOKER_DEVICE void fetch_step(int stage, int first_key) const {
-    if (first_key < in_.keys) {
-      fetch<Config::kDepth>(ring().k[stage], in_.k, first_key, in_.keys);
-      fetch<Config::kValueDepth>(ring().v[stage], in_.v, first_key, in_.keys);
+    if (first_key < end_key()) {
+      fetch<Config::kDepth>(ring().k[stage], in_.k, key_at(first_key), in_.keys);
+      fetch<Config::kValueDepth>(ring().v[stage], in_.v, key_at(first_key), in_.keys);
     }
     commit_copies();
   }
@@ -180,10 +184,14 @@ class PortableAttention {
   STOKER_DEVICE void weigh_carefully(Weights& weights, int stage, int first_key) {
     Scores scores = {};
     score(scores, stage);
-    const int keys = in_.keys - first_key - key_of(0);
 #pragma unroll
-    for (int row = 0; row < kRowBlocks; ++row)
-      weights[row] = rows_[row].weigh_carefully(scores[row], in_.keys % kStepKeys != 0 && keys < 16 * kKeyBlocks, keys);
+    for (int row = 0; row < kRowBlocks; ++row) {
+      const Query first = first_ + row_of(row);
+      const int seen = in_.keys_seen_by(first.row) - first_key - key_of(0);
+      if ((Config::kCausal || in_.keys % kStepKeys != 0) && seen < 16 * kKeyBlocks)
+        Rows::hide_unseen(scores[row], in_, first, first_key + key_of(0));
+      weights[row] = rows_[row].weigh_carefully(scores[row]);
+    }
   }
 
   STOKER_DEVICE void accumulate(const Weights& weights, int stage) {

@@ -52,7 +52,7 @@ class QueryRows {
         for (int slot = 0; slot < 4 * kKeyBlocks; slot += kMaskWidth) {
           const int key = first_key + Sums::column(slot);
           MaskPack& pack = mask_[half][slot / kMaskWidth] = {};
-          if (key < in.keys) pack = *reinterpret_cast<const MaskPack*>(in.mask.at(first.batch, first.head, row, key));
+          if (key < in.keys) pack = *reinterpret_cast<const MaskPack*>(in.mask.at({first.batch, first.head, row}, key));
         }
       }
     }
@@ -71,39 +71,33 @@ class QueryRows {
 
   /// By the references as they stand. The weights are of no use if they may have overflowed.
   STOKER_DEVICE Weights weigh_hopefully(const Scores& scores) const {
-    Weights weights;
-#pragma unroll
-    for (int block = 0; block < kKeyBlocks; ++block) {
-      Sums wide;
-#pragma unroll
-      for (int i = 0; i < 8; ++i) {
-        const int half = i % 2, slot = i / 2;
-        const f32 score = scores[block].at(half, slot), reference = references_[half];
-        // One multiply-add is cheaper, but would overflow on a mask's lowest values.
-        const f32 result = wide.at(half, slot) = Config::kRawScores
-                                                     ? quick_exp2(fmaf(score, kToExponent, -reference * kToExponent))
-                                                     : weight(score, reference);
-        weights.totals[half] = block == 0 && slot == 0 ? result : weights.totals[half] + result;
-      }
-      weights.blocks[block] = narrow<typename Config::Element>(wide);
-    }
+    Weights weights = weigh(scores, references_);
+    if (has_huge_reference()) weights.totals[0] = -kLowest;
     return weights;
   }
 
-  /// Raises the references first. Only the first `keys` scores count, if the step is `ragged`.
-  STOKER_DEVICE Weights weigh_carefully(Scores& scores, bool ragged, int keys) {
-    if (ragged) {
-      for_each(scores, [&](f32& score, int, int slot) {
-        if (Sums::column(slot) >= keys) score = bit_cast<f32>(0xFF800000U);  // -inf
-      });
-    }
+  /// Hides the keys from `first_key` on that the queries from `first` on do not see.
+  static STOKER_DEVICE void hide_unseen(Scores& scores, const Operands& in, const Query& first, int first_key) {
+    for_each(scores, [&](f32& score, int half, int slot) {
+      if (Sums::column(slot) >= in.keys_seen_by(first.row + Sums::row(half)) - first_key)
+        score = bit_cast<f32>(0xFF800000U);  // -inf
+    });
+  }
+
+  /// Raises the references first.
+  STOKER_DEVICE Weights weigh_carefully(Scores& scores) {
 #pragma unroll
     for (int half = 0; half < 2; ++half) {
       const f32 top = fmaxf(references_[half], greatest(scores, half));
       scale_row(half, weight(references_[half], top));
       references_[half] = top;
     }
-    return weigh_hopefully(scores);
+    f32 references[2] = {references_[0], references_[1]};
+    if (Config::kRawScores && __any_sync(kAllLanes, has_huge_reference())) {
+      for_each(scores, [&](f32& score, int half, int) { score -= references[half]; });
+      references[0] = references[1] = 0;
+    }
+    return weigh(scores, references);
   }
 
   /// Goes with adding the weighted values to the sums.
@@ -122,8 +116,7 @@ class QueryRows {
 
   template <int kCount>
   static STOKER_DEVICE void write(const Operands& in, const Query& query, int column, const Pack<u32, kCount>& words) {
-    if (query.row < in.queries && column < Config::kValueDepth)
-      store_words<kCount>(in.out.at(query.batch, query.head, query.row, column), words.at);
+    if (query.row < in.queries && column < Config::kValueDepth) store_words<kCount>(in.out.at(query, column), words.at);
   }
 
  private:
@@ -150,6 +143,31 @@ class QueryRows {
     }
     top = fmaxf(top, __shfl_xor_sync(kAllLanes, top, 1));
     return fmaxf(top, __shfl_xor_sync(kAllLanes, top, 2));
+  }
+
+  /// Whether `weigh` would lose too much in rounding the reference's exponent, so that it must be subtracted first.
+  STOKER_DEVICE bool has_huge_reference() const {
+    return Config::kRawScores && fmaxf(fabsf(references_[0]), fabsf(references_[1])) > 0x1p20F / kToExponent;
+  }
+
+  static STOKER_DEVICE Weights weigh(const Scores& scores, const f32 (&references)[2]) {
+    Weights weights;
+#pragma unroll
+    for (int block = 0; block < kKeyBlocks; ++block) {
+      Sums wide;
+#pragma unroll
+      for (int i = 0; i < 8; ++i) {
+        const int half = i % 2, slot = i / 2;
+        const f32 score = scores[block].at(half, slot), reference = references[half];
+        // One multiply-add is cheaper, but would overflow on a mask's lowest values.
+        const f32 result = wide.at(half, slot) = Config::kRawScores
+                                                     ? quick_exp2(fmaf(score, kToExponent, -reference * kToExponent))
+                                                     : weight(score, reference);
+        weights.totals[half] = block == 0 && slot == 0 ? result : weights.totals[half] + result;
+      }
+      weights.blocks[block] = narrow<typename Config::Element>(wide);
+    }
+    return weights;
   }
 
   STOKER_DEVICE void scale_row(int half, f32 factor) {
