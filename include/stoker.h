@@ -20,6 +20,10 @@ STOKER_API void setDevice(nvinfer1::IRuntime& runtime, const char* device) noexc
 STOKER_API void setTarget(nvinfer1::IBuilderConfig& config, const char* target) noexcept;
 STOKER_API void setTarget(nvinfer1::IRuntime& runtime, const char* target) noexcept;
 
+/// Whether the graph is rewritten and fused, as it is by default. Without that an engine is slow, but tells whether a
+/// wrong result comes from the optimiser.
+STOKER_API void setGraphOptimization(nvinfer1::IBuilderConfig& config, bool enabled) noexcept;
+
 /// Whether Stoker's sm_90a tactics may be used, as they may by default.
 STOKER_API void setHopperTactics(nvinfer1::IBuilderConfig& config, bool enabled) noexcept;
 

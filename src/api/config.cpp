@@ -76,6 +76,7 @@ network::BuildOptions Config::options() const {
       .optimization_level = level_,
       .workspace_limit = workspace_limit_,
       .tactic_sources = {allows(TacticSource::kCUBLAS_LT), allows(TacticSource::kCUDNN), hopper_tactics_},
+      .optimise = optimise_,
   };
   for (const auto& profile : profiles_) options.profiles.push_back(profile->ranges());
   return options;
@@ -126,6 +127,10 @@ void setDevice(nvinfer1::IBuilderConfig& config, const char* device) noexcept {
 void setTarget(nvinfer1::IBuilderConfig& config, const char* target) noexcept {
   auto& self = static_cast<api::Config&>(config);
   api::attempt(self.log(), __func__, [&] { self.placement().target = api::text_or_empty(target); });
+}
+
+void setGraphOptimization(nvinfer1::IBuilderConfig& config, bool enabled) noexcept {
+  static_cast<api::Config&>(config).set_optimise(enabled);
 }
 
 void setHopperTactics(nvinfer1::IBuilderConfig& config, bool enabled) noexcept {

@@ -38,6 +38,7 @@ class Config final : public nvinfer1::IBuilderConfig {
   network::BuildOptions options() const;
   engine::Placement& placement() { return placement_; }
   const Log& log() const { return log_; }
+  void set_optimise(bool enabled) { optimise_ = enabled; }
   void set_hopper_tactics(bool enabled) { hopper_tactics_ = enabled; }
 
   void setFlags(nvinfer1::BuilderFlags flags) noexcept override { flags_ = flags; }
@@ -63,6 +64,7 @@ class Config final : public nvinfer1::IBuilderConfig {
   std::vector<std::shared_ptr<const Profile>> profiles_;
   int level_ = network::BuildOptions().optimization_level;
   nvinfer1::TacticSources sources_ = kAllSources;
+  bool optimise_ = true;
   bool hopper_tactics_ = true;
   nvinfer1::IProgressMonitor* monitor_ = nullptr;
 };

@@ -8,7 +8,8 @@ namespace stoker::engine {
 namespace {
 
 passes::Options pass_options(const network::BuildOptions& options, const ir::Target& target, const Log& log) {
-  passes::Options result{.target = target, .tf32 = options.tf32 && target.has_tf32(), .log = log};
+  passes::Options result{
+      .target = target, .tf32 = options.tf32 && target.has_tf32(), .optimise = options.optimise, .log = log};
   if (options.tf32 && target.is_gpu() && !target.has_tf32())
     log(Severity::info, "{} has no TF32, so FP32 products keep their full precision", target.name());
   if (options.fp16)

@@ -33,6 +33,7 @@ struct BuildOptions {
   TacticSources tactic_sources;
   std::vector<Profile> profiles;
   std::map<std::string, std::string> metadata;  ///< The user's own; the engine file keeps it.
+  bool optimise = true;                         ///< Whether the graph is rewritten and fused.
 };
 
 }  // namespace stoker::network

@@ -120,7 +120,8 @@ TEST(EngineFile, KeepsEveryFieldAndStoresSharedWeightsOnce) {
                                        {"fs", std::vector{1.5F}},
                                        {"ss", std::vector<std::string>{"a", ""}},
                                        {"t", array}})};
-  const network::BuildOptions options{true, true, false, 5, 0, {false, true, false}, {dense_profile(1, 2, 3), {}}};
+  const network::BuildOptions options{true, true, false, 5, 0, {false, true, false}, {dense_profile(1, 2, 3), {}},
+                                      {},   false};
   file::WeightsWriter weights;
   const Bytes written = file::write_lasting({maker.network, options, true}, weights);
   EXPECT_EQ(weights.size(), 1001);
@@ -133,6 +134,7 @@ TEST(EngineFile, KeepsEveryFieldAndStoresSharedWeightsOnce) {
   EXPECT_EQ(read.network.nodes[0].attributes.size(), 7);
   EXPECT_TRUE(std::signbit(std::get<float>(read.network.nodes[0].attributes.at("f"))));
   EXPECT_EQ(read.options.workspace_limit, 0);
+  EXPECT_FALSE(read.options.optimise);
   EXPECT_TRUE(read.for_gpu && read.options.bf16 && !read.options.tf32 && !read.options.tactic_sources.hopper);
 }
 

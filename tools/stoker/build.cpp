@@ -59,6 +59,7 @@ void configure(IBuilderConfig& config, const Options& options) {
   if (build.level) config.setBuilderOptimizationLevel(*build.level);
   if (build.workspace_bytes) config.setMemoryPoolLimit(MemoryPoolType::kWORKSPACE, *build.workspace_bytes);
   checked(config.setTacticSources((config.getTacticSources() | build.sources_added) & ~build.sources_removed));
+  stoker::setGraphOptimization(config, !build.no_optimize);
   stoker::setHopperTactics(config, build.hopper_tactics);
   stoker::setDevice(config, options.device.c_str());
   stoker::setTarget(config, options.target.c_str());

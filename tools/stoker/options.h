@@ -18,6 +18,7 @@ struct BuildOptions {
   std::optional<int> level;
   std::optional<size_t> workspace_bytes;
   nvinfer1::TacticSources sources_added = 0, sources_removed = 0;
+  bool no_optimize = false;
   bool hopper_tactics = true;
   PerInput<Shape> min_shapes, opt_shapes, max_shapes;
 };

@@ -80,7 +80,8 @@ network::BuildOptions read_options(const schema::Options& stored) {
                                 .tf32 = stored.tf32(),
                                 .optimization_level = stored.optimization_level(),
                                 .tactic_sources = {stored.cublas_lt(), stored.cudnn(), stored.hopper()},
-                                .profiles = mapped(*stored.profiles(), read_profile)};
+                                .profiles = mapped(*stored.profiles(), read_profile),
+                                .optimise = stored.optimise()};
   if (stored.workspace_limit() != UINT64_MAX) options.workspace_limit = stored.workspace_limit();
   return options;
 }

@@ -103,7 +103,7 @@ class Writer {
     const network::TacticSources& sources = options.tactic_sources;
     return schema::CreateOptionsDirect(out_, options.fp16, options.bf16, options.tf32, options.optimization_level,
                                        options.workspace_limit.value_or(UINT64_MAX), sources.cublas_lt, sources.cudnn,
-                                       sources.hopper, &profiles);
+                                       sources.hopper, &profiles, options.optimise);
   }
 
   flatbuffers::FlatBufferBuilder out_;
