@@ -1,11 +1,13 @@
 #pragma once
 
+#include <memory>
 #include <string>
 
 #include "base/bytes.h"
 #include "base/log.h"
 #include "network/network.h"
 #include "network/options.h"
+#include "plan/device.h"
 #include "plan/progress.h"
 
 namespace stoker::engine {
@@ -19,6 +21,8 @@ struct Placement {
   /// An architecture such as "sm_86" to build for by heuristics, with no GPU; an engine loaded so can be inspected, but
   /// not run. With a GPU in `device` as well, that GPU times and runs the target's tactics.
   std::string target;
+  /// A device that the caller has opened, such as an emulator. It takes the place of both.
+  std::shared_ptr<plan::Device> opened;
 };
 
 using plan::Progress;

@@ -32,6 +32,7 @@ Request request_of(const Placement& placement) {
 }  // namespace
 
 std::shared_ptr<plan::Device> device_for_build(const Placement& placement, const Log& log) {
+  if (placement.opened) return placement.opened;
   const Request request = request_of(placement);
   if (!placement.target.empty()) {
     const ir::Target target = cuda::target_named(placement.target);
@@ -46,6 +47,7 @@ std::shared_ptr<plan::Device> device_for_build(const Placement& placement, const
 
 std::shared_ptr<plan::Device> device_for_load(const Placement& placement, bool built_for_gpu,
                                               const std::optional<ir::Target>& requested_target, const Log& log) {
+  if (placement.opened) return placement.opened;
   if (!placement.target.empty()) return device_for_build(placement, log);
   const Request request = request_of(placement);
   if (request.cpu || (!request.gpu && !built_for_gpu)) return cpu::open_device(log);
