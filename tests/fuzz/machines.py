@@ -1,0 +1,115 @@
+"""The ways to run a graph. Each returns, for each run, the outputs in order."""
+
+import json
+import os
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import onnx
+from graph import RUNS
+
+COMMAND = Path(os.environ.get("STOKER", Path(__file__).parents[2] / "build/bin/stoker"))
+TYPES = {"f": "float", "i": "int", "u": "uint"}
+# Graphs are small, and run side by side.
+ENVIRONMENT = os.environ | {"OMP_NUM_THREADS": "1"}
+
+
+class Failed(Exception):
+    """There was an error or a crash."""
+
+
+@dataclass(frozen=True)
+class Build:
+    """`where` is "interpreted" or "emulated" for fuzz_runner, or "command" for the stoker command."""
+
+    where: str
+    target: str
+    fp16: bool = False
+    optimise: bool = True
+
+    def __str__(self):
+        return f"{self.where} {self.target}{' fp16' * self.fp16}{' unoptimised' * (not self.optimise)}"
+
+
+class Machines:
+    def __init__(self, folder):
+        self.folder = Path(folder)
+        self.model = self.folder / "model.onnx"
+        self.runner = None
+
+    def run(self, graph, build, seed, show=False):
+        onnx.save(graph.model(), self.model)
+        if build.where == "command":
+            return self.run_command(graph, build)
+        return self.run_runner(graph, build, seed, show)
+
+    def close(self):
+        if self.runner:
+            self.runner.communicate()
+            self.runner = None
+
+    def run_runner(self, graph, build, seed, show):
+        runs = []
+        for run in range(RUNS if has_symbols(graph) else 1):
+            stem = self.folder / f"run{run}"
+            runs.append({"stem": str(stem), "shapes": [x.values[run].shape for x in graph.inputs]})
+            for port, x in enumerate(graph.inputs):
+                x.values[run].tofile(f"{stem}.{port}")
+        request = {"model": str(self.model), "profile": graph.profile(), "runs": runs, "seed": seed, "show": show}
+        reply = self.ask(request | vars(build) | {"emulated": build.where == "emulated"})
+        return [[read_raw(**output) for output in outputs] for outputs in reply["runs"]]
+
+    def ask(self, request):
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+        self.runner = self.runner or subprocess.Popen([COMMAND.with_name("fuzz_runner")], env=ENVIRONMENT, **pipes)
+        print(json.dumps(request), file=self.runner.stdin, flush=True)
+        line = self.runner.stdout.readline()
+        if not line:
+            status = self.runner.wait()
+            self.close()
+            raise Failed(f"crashed with status {status}")
+        reply = json.loads(line)
+        if "error" in reply:
+            raise Failed(reply["error"])
+        return reply
+
+    def run_command(self, graph, build):
+        engine = self.folder / "model.engine"
+        device = ["--device=cpu"] if build.target == "cpu" else ["--device=0"]
+        flags = ["--noTF32", *["--fp16"] * build.fp16, *["--noOptimize"] * (not build.optimise)]
+        flags += [f"--target={build.target}"] * build.target.startswith("sm_")
+        for bound in ("min", "opt", "max"):
+            shapes = [
+                f"{name}:{'x'.join(map(str, each[bound]))}" for name, each in graph.profile().items() if each[bound]
+            ]
+            flags += [f"--{bound}Shapes={','.join(shapes)}"] * bool(shapes)
+        source = [f"--onnx={self.model}", f"--saveEngine={engine}", *flags]
+        results = []
+        for run in range(RUNS if has_symbols(graph) else 1):
+            for x in graph.inputs:
+                np.save(self.folder / x.name, x.values[run])
+            inputs = ",".join(f"{x.name}:{self.folder / x.name}.npy" for x in graph.inputs)
+            outputs = self.folder / "outputs.npz"
+            once = ["--iterations=1", "--warmUp=0", "--duration=0", f"--saveOutputs={outputs}"]
+            call(*source, *device, *once, *[f"--loadInputs={inputs}"] * bool(inputs))
+            with np.load(outputs) as saved:
+                results.append(list(saved.values()))
+            source = [f"--loadEngine={engine}"]
+        return results
+
+
+def has_symbols(graph):
+    return any(each["min"] != each["max"] for each in graph.profile().values())
+
+
+def read_raw(file, type, shape):
+    return np.fromfile(file, bool if type == "boolean" else TYPES[type[0]] + type[1:]).reshape(shape)
+
+
+def call(*words):
+    done = subprocess.run([COMMAND, *words], env=ENVIRONMENT, capture_output=True, text=True, check=False)
+    printed = done.stdout + done.stderr
+    if done.returncode != 0 or "Dropped a tactic" in printed:
+        raise Failed(f"status {done.returncode}: {printed[-1000:]}")
