@@ -27,6 +27,9 @@ struct Arguments {
   std::span<const int64_t> symbols;
   void* workspace = nullptr;  ///< Scratch for this call alone; its content is arbitrary.
   Stream stream = nullptr;
+  /// A hint to work from the last position to the first. Steps alternate, so that each starts on the data that the one
+  /// before it left in the cache. The result is the same.
+  bool backwards = false;
 };
 
 /// A loaded tactic. Several contexts may run it at once, and it copes with an empty domain. What lies at the

@@ -49,7 +49,8 @@ void Plan::run(const Bindings& bindings, Stream stream) const {
 
 void Plan::run_step(size_t step, const Bindings& bindings, Stream stream) const {
   void* workspace = advanced(bindings.arena, buffers_.layout().offsets[program().buffers.size() + step]);
-  steps_[step].kernel->run({buffers_.addresses(program().steps[step], bindings), bindings.symbols, workspace, stream});
+  steps_[step].kernel->run({buffers_.addresses(program().steps[step], bindings), bindings.symbols, workspace, stream,
+                            /*backwards=*/step % 2 == 1});
 }
 
 }  // namespace stoker::plan

@@ -68,7 +68,7 @@ void KernelTest::check(const ir::Group& group, const Trial& trial, const std::ve
     SCOPED_TRACE("tactic " + tactics[k]->name());
     try {
       if (failures[k]) std::rethrow_exception(failures[k]);
-      EXPECT_TRUE(trial.matches(trial.run(*device_, *tactics[k]->load(binaries)), tolerance));
+      EXPECT_TRUE(trial.matches(trial.run(*device_, *tactics[k]->load(binaries), /*backwards=*/k % 2 == 1), tolerance));
     } catch (const plan::Declined&) {
       ++declined;
     } catch (const std::exception& error) {

@@ -70,9 +70,17 @@ class HopperProduct : public KernelTest {
     os::parallel_for(std::ssize(tactics), [&](int64_t k) { tactics[k]->compile(binaries); });
     for (const auto& symbols : sizes) {
       const Trial trial(group, symbols);
-      for (const auto& tactic : tactics) EXPECT_TRUE(trial.check(device(), *tactic));
+      for (const auto& tactic : tactics) {
+        SCOPED_TRACE(tactic->name());
+        const auto kernel = tactic->load(binaries);
+        const SlotData result = trial.run(device(), *kernel);
+        EXPECT_TRUE(trial.matches(result));
+        EXPECT_TRUE(!both_directions || trial.run(device(), *kernel, /*backwards=*/true) == result);
+      }
     }
   }
+
+  bool both_directions = false;
 
  private:
   std::shared_ptr<cuda::Backend> backend_;
@@ -103,6 +111,7 @@ TEST_P(HopperProduct, EveryStepDepth) {
 TEST_P(HopperProduct, RingWrapsAround) { check_kinds(finished(matmul_group(kHalf, 1, 130, 32, 2400))); }
 
 TEST_P(HopperProduct, Splits) {
+  both_directions = true;
   const Kinds splits = {"^64x.*split2", "^64x.*split3", "^128x.*split4", "^64x.*split6", "^64x.*split8"};
   check_kinds(finished(matmul_group(kHalf, 1, 83, 40, 696)), splits);
   check_kinds(finished(matmul_group(kHalf, 1, 1, 19, 512)), {"split4"});
@@ -110,11 +119,13 @@ TEST_P(HopperProduct, Splits) {
 }
 
 TEST_P(HopperProduct, PairsShareWeights) {
+  both_directions = true;
   check_kinds(finished(matmul_group(kHalf, 5, 300, 136, 72)), {"_2x1.*pair", "_1x2.*pair"});
   check_kinds(finished(conv_group(kHalf, {3, 13, 9, 32}, 68, {same(3), same(3)})), {"pair$", "pair_sliding"});
 }
 
 TEST_P(HopperProduct, ResidentWeights) {
+  both_directions = true;
   check_kinds(finished(matmul_group(kHalf, 1, 900, 88, 72)), {"x32x.*resident", "x96x.*_1x2.*resident"});
   check_kinds(finished(conv_group(kHalf, {4, 17, 15, 32}, 24, {same(3), same(3)})),
               {"persistent_resident", "sliding_resident"});
@@ -136,6 +147,7 @@ TEST_P(HopperProduct, SlidingTaps) {
 }
 
 TEST_P(HopperProduct, Groups) {
+  both_directions = true;
   check_kinds(finished(conv_group(kHalf, {2, 8, 9, 144}, 72, {same(3), same(3)}, 3)), {R"(_s\d+$)", "resident"});
   check_kinds(finished(conv_group(kHalf, {2, 8, 9, 160}, 80, {same(3), same(1)}, 5)), {"persistent$"});
 }
@@ -192,6 +204,7 @@ TEST_P(HopperProduct, Epilogues) {
 }
 
 TEST_P(HopperProduct, SymbolicSizes) {
+  both_directions = true;
   const Expr x = ir::symbol(0, {0, 700}), y = ir::symbol(1, {1, 40}), z = ir::symbol(2, {1, 40});
   check_kinds(finished(matmul_group(kHalf, 1, x, 72, 256)), {"split2", "pair", "resident"}, {{700}, {1}, {0}, {129}});
   check_kinds(finished(matmul_group(kHalf, 2, x, y, 8 * z)), kBothRegimes, {{100, 33, 9}, {3, 1, 1}, {70, 40, 40}});

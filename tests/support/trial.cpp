@@ -134,12 +134,14 @@ SlotData Trial::run(plan::Device& device, plan::Tactic& tactic) const {
   return run(device, *tactic.load(binaries));
 }
 
-SlotData Trial::run(plan::Device& device, const plan::Kernel& kernel) const {
+SlotData Trial::run(plan::Device& device, const plan::Kernel& kernel, bool backwards) const {
   std::vector<GuardedBuffer> buffers;
   std::vector<void*> addresses;
   for (const auto& content : initial_) addresses.push_back(buffers.emplace_back(device, content).address());
   const GuardedBuffer workspace(device, std::vector(kernel.workspace_bytes(), kPoison));
-  device.execute([&](plan::Stream stream) { kernel.run({addresses, symbols_, workspace.address(), stream}); });
+  device.execute([&](plan::Stream stream) {
+    kernel.run({addresses, symbols_, workspace.address(), stream, backwards});
+  });
 
   workspace.download("the workspace");
   SlotData result;

@@ -33,7 +33,7 @@ class Trial {
   /// Compiles, loads and runs the tactic, and returns every slot. Guard regions lie around each buffer and the
   /// workspace; it throws if the tactic changes one, or changes a slot that the Group only reads.
   SlotData run(plan::Device& device, plan::Tactic& tactic) const;
-  SlotData run(plan::Device& device, const plan::Kernel& kernel) const;
+  SlotData run(plan::Device& device, const plan::Kernel& kernel, bool backwards = false) const;
 
   /// What the interpreter makes of the Group, with its call inlined. It is computed once.
   const SlotData& expected() const;

@@ -80,7 +80,8 @@ class KernelPrinter {
     const char* type = type_name(count + schedule_.items);
     const bool items_first = schedule_.vector_axis.has_value();
     emitter_.line(fmt::format("const i32 member = threadIdx.x / {} % {};", spacing(), schedule_.team));
-    emitter_.line(fmt::format("const {0} wanted = {0}(blockIdx.x) * {1} + {0}(threadIdx.x / {2} % {1});", type,
+    emitter_.line("const u32 block = arguments.backwards ? gridDim.x - 1 - blockIdx.x : blockIdx.x;");
+    emitter_.line(fmt::format("const {0} wanted = {0}(block) * {1} + {0}(threadIdx.x / {2} % {1});", type,
                               schedule_.items, items_first ? 1 : schedule_.team));
     member_ = emitter_.variable(schedule_.team, "member");
     if (divisible(count, schedule_.items)) {

@@ -39,7 +39,7 @@ std::string print_prelude(const ir::Group& group, int tensor_maps) {
   if (tensor_maps > 0) text += fmt::format("  TensorMap maps[{}];\n", tensor_maps);
   for (int number = 0; const ir::Slot& slot : group.slots)
     text += fmt::format("  {}* slot{};\n", info(slot.dtype).name, number++);
-  text += "  void* workspace;\n";
+  text += "  void* workspace;\n  u64 backwards;\n";
   if (const int symbols = symbol_count(group); symbols > 0) text += fmt::format("  i64 symbols[{}];\n", symbols);
   return text + "};\n\n";
 }

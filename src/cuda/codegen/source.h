@@ -16,6 +16,7 @@ int symbol_count(const ir::Group& group);
 ///       TensorMap maps[tensor_maps];  // if there are any
 ///       f16* slot0; f32* slot1; ...   // one for each slot, of its type
 ///       void* workspace;
+///       u64 backwards;                // as in plan::Arguments
 ///       i64 symbols[symbol_count];    // if there are any
 ///     };
 std::string print_prelude(const ir::Group& group, int tensor_maps = 0);

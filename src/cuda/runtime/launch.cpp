@@ -75,6 +75,7 @@ std::vector<ArgumentBlock> Launch::pack(const std::function<ArgumentBlock(const 
   };
   for (void* address : arguments.slots) append(address);
   append(arguments.workspace);
+  append(uint64_t{arguments.backwards});
   STOKER_CHECK(symbol_count <= arguments.symbols.size(), "a kernel uses {} symbols, and was given {}", symbol_count,
                arguments.symbols.size());
   for (const int64_t value : arguments.symbols.first(symbol_count)) append(value);

@@ -20,10 +20,12 @@ struct Tile {
 /// A block's part of the work.
 struct Share {
   const Geometry& geometry;
+  bool backwards;
   int rank;  ///< In the cluster.
   u32 first_step, steps;
 
-  STOKER_DEVICE explicit Share(const Geometry& geometry) : geometry(geometry), rank(blockIdx.x % kCluster) {
+  STOKER_DEVICE Share(const Geometry& geometry, bool backwards)
+      : geometry(geometry), backwards(backwards), rank(blockIdx.x % kCluster) {
     const Axis(&axes)[3] = geometry.axes;
     const u32 all = ceil_div(geometry.depth, kDepth) * (axes[0].taps / kTiling.taps) * axes[1].taps * axes[2].taps;
     const u32 part = rank % kTiling.split;
@@ -36,14 +38,14 @@ struct Share {
   STOKER_DEVICE void for_tiles(u32 first, u32 stride, const Work& work) const {
     if constexpr (kTiling.persistent) {
 #pragma unroll 1
-      for (u32 n = first; position(n) < geometry.batches * down() * across(); n += stride) work(tile(n), n);
+      for (u32 n = first; position(n) < tiles(); n += stride) work(tile(n), n);
     } else {
       work(tile(0), 0);
     }
   }
 
   STOKER_DEVICE Tile tile(u32 n) const {
-    const u32 at = position(n), panel = geometry.panel;
+    const u32 at = backwards ? tiles() - 1 - position(n) : position(n), panel = geometry.panel;
     const u32 row = at / panel % down() * kTiling.sharers + rank % kTiling.sharers;
     const u32 strip = at / panel / down() * panel + at % panel;
     const u32 batch = geometry.batches == 1 ? 0 : strip / across(), column = strip - batch * across();
@@ -53,6 +55,7 @@ struct Share {
  private:
   STOKER_DEVICE u32 down() const { return ceil_div(geometry.rows, kTiling.rows * kTiling.sharers); }
   STOKER_DEVICE u32 across() const { return ceil_div(geometry.columns, kTiling.columns); }
+  STOKER_DEVICE u32 tiles() const { return geometry.batches * down() * across(); }
   STOKER_DEVICE static u32 position(u32 n) { return blockIdx.x / kCluster + n * (gridDim.x / kCluster); }
 };
 

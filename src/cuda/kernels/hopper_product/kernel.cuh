@@ -43,7 +43,7 @@ extern "C" __global__ void __launch_bounds__(kThreads, kBlocks)
     stoker_kernel(const __grid_constant__ Arguments arguments) {
   constexpr int kConsumerWarps = kTeamWarps * kTiling.teams;
   const Geometry geometry = geometry_of(arguments);
-  const Share share(geometry);
+  const Share share(geometry, arguments.backwards);
   // The shuffle tells the compiler that the warp's lanes agree.
   const u32 warp = __shfl_sync(~0U, threadIdx.x / 32, 0);
 
