@@ -14,6 +14,15 @@ Index with(Index index, size_t axis, const Expr& position) {
   return index;
 }
 
+// A choice between two elements of one tensor is a choice of index, which keeps a roll a view.
+Expr choose(const Expr& condition, const Expr& a, const Expr& b) {
+  if (a.op() != Op::load || b.op() != Op::load || a.id() != b.id()) return select(condition, a, b);
+  Index index;
+  for (size_t axis = 0; axis < a.args().size(); ++axis)
+    index.push_back(b.arg(axis) + select(condition, a.arg(axis) - b.arg(axis), 0));
+  return load(a.id(), a.element(), index);
+}
+
 class Bodies {
  public:
   Bodies(Graph& graph, const Node& node) : graph_(graph), node_(node), type_(arithmetic_type(node.dtype)) {}
@@ -116,7 +125,7 @@ class Bodies {
         const Expr end = start;
         start = end - shape(part)[concat.axis];
         const Expr here = operand(part, with(index, concat.axis, position - start));
-        element = element.empty() ? here : select(less(position, end), here, element);
+        element = element.empty() ? here : choose(less(position, end), here, element);
       }
       return element;
     });

@@ -30,7 +30,7 @@ std::optional<std::vector<Expr>> enumerate(const Shape& shape, const Graph::Body
   std::vector<Expr> elements;
   for (int64_t position = 0; position < element_count(*extents); ++position) {
     elements.push_back(element(unflatten(position, shape)));
-    if (!is_known(elements.back())) return std::nullopt;
+    if (elements.back().empty() || !is_known(elements.back())) return std::nullopt;
   }
   return elements;
 }
@@ -135,15 +135,7 @@ Value Graph::insert(Node node) {
 
 std::optional<std::vector<Expr>> Graph::known_elements(const Node& node) const {
   if (node.stored || (node.operands.empty() && node.as<Map>() && is_known(node.as<Map>()->body))) return std::nullopt;
-  if (const auto* concat = node.as<Concat>()) {
-    return enumerate(node.shape, [&](Index index) {
-      Expr& position = index[concat->axis];
-      const Value* part = node.operands.data();
-      for (; part != &node.operands.back() && !proved(less(position, nodes_[*part].shape[concat->axis])); ++part)
-        position = position - nodes_[*part].shape[concat->axis];
-      return at(*part, index);
-    });
-  }
+  if (node.as<Concat>()) return enumerate(node.shape, [&](const Index& index) { return in_one_part(node, index); });
   const auto* map = node.as<Map>();
   if (map == nullptr) return std::nullopt;
   const auto resolve = [&](const Expr& load) { return at(load.id(), {load.args().begin(), load.args().end()}); };
@@ -155,6 +147,17 @@ std::optional<std::vector<Expr>> Graph::known_elements(const Node& node) const {
     const Expr element = substitute(map->body, index);
     return rewrite_loads(unrolls ? unroll(element, kMostKnownElements) : element, resolve);
   });
+}
+
+// Empty unless the index stays within one of the concatenation's parts.
+Expr Graph::in_one_part(const Node& concat, Index index) const {
+  const int axis = concat.as<Concat>()->axis;
+  for (const Value part : concat.operands) {
+    if (proved(in_range(index[axis], nodes_[part].shape[axis]))) return at(part, index);
+    index[axis] = index[axis] - nodes_[part].shape[axis];
+    if (index[axis].bounds().low < 0) break;
+  }
+  return {};
 }
 
 Expr Graph::at(Value value, const Index& index) const {
@@ -180,6 +183,8 @@ Expr Graph::at(Value value, const Index& index) const {
     const Expr source = substitute(node.as<Map>()->body, position);
     return at(source.id(), {source.args().begin(), source.args().end()});
   }
+  if (node.as<Concat>())
+    if (Expr element = in_one_part(node, position); !element.empty()) return element;
   // Real formulas of the index, such as tables of sines, are worth computing once.
   if (const auto* map = node.as<Map>(); map && !node.stored && is_known(map->body))
     if (is_fixed || !is_real(node.dtype) || map->body.indices() == 0) return substitute(map->body, position);

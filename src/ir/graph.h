@@ -143,6 +143,7 @@ class Graph {
 
  private:
   std::optional<std::vector<Expr>> known_elements(const Node& node) const;
+  Expr in_one_part(const Node& concat, Index index) const;
   Value insert(Node node);
 
   std::deque<Node> nodes_;

@@ -131,11 +131,16 @@ std::optional<Expr> simplify_boolean(Op op, std::span<const Expr> args) {
   return std::nullopt;
 }
 
+// Masks are built by arithmetic on these, which folds to reveal the condition.
+bool is_choice_of_constants(const Expr& expr) {
+  return expr.op() == Op::select && expr.arg(1).op() == Op::constant && expr.arg(2).op() == Op::constant;
+}
+
 std::optional<Expr> simplify_select(const Expr& condition, const Expr& a, const Expr& b) {
   if (condition.is(1) || a == b) return a;
   if (condition.is(0)) return b;
   if (condition.op() == Op::logical_not) return select(condition.arg(0), b, a);
-  if (a.type() == DType::boolean && a.is(1) && b.is(0)) return condition;
+  if (a.type() == DType::boolean && a.integer() && b.integer()) return a.is(1) ? condition : negation(condition);
   return std::nullopt;
 }
 
@@ -151,6 +156,16 @@ Expr apply(Op op, std::vector<Expr> args) {
   STOKER_CHECK(op != Op::select || args[0].type() == DType::boolean, "the condition of 'select' must be BOOL");
   if (!is_polynomial && std::ranges::all_of(args, [](const Expr& arg) { return arg.op() == Op::constant; }))
     return fold(op, args);
+
+  if (op != Op::select && !is_polynomial && is_choice_of_constants(args[0]) &&
+      (args.size() == 1 || args[1].op() == Op::constant)) {
+    const Expr choice = args[0];
+    const auto for_arm = [&](size_t arm) {
+      args[0] = choice.arg(arm);
+      return fold(op, args);
+    };
+    return select(choice.arg(0), for_arm(1), for_arm(2));
+  }
 
   std::optional<Expr> simpler;
   if (op == Op::select) {
@@ -170,6 +185,8 @@ Expr apply(Op op, std::vector<Expr> args) {
 Expr cast(const Expr& value, DType element) {
   if (value.op() == Op::constant) return fold_cast(value, element);
   if (value.type() == element) return value;
+  if (is_choice_of_constants(value))
+    return select(value.arg(0), cast(value.arg(1), element), cast(value.arg(2), element));
   const bool converted = value.op() == Op::load || value.op() == Op::cast;
   if (converted && value.element() == element) return value;
   if (value.op() == Op::cast && value.arg(0).type() == DType::boolean && element == DType::boolean) return value.arg(0);

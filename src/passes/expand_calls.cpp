@@ -5,6 +5,7 @@
 #include "ir/views.h"
 #include "passes/passes.h"
 #include "passes/rewriter.h"
+#include "passes/staged_norm.h"
 
 namespace stoker::passes {
 namespace {
@@ -65,7 +66,12 @@ bool feeds_product(Rewriter& rewriter, Value value) {
 
 // A concatenation that a product reads needs a buffer anyway, so its parts are written straight into that.
 bool is_built_in_place(Rewriter& rewriter, Value concat, const Options& options) {
-  return options.optimise && !rewriter.constants.contains(concat) && feeds_product(rewriter, concat);
+  const ir::Graph& graph = rewriter.graph;
+  const auto source_of = [&](Value part) { return is_view(graph[part]) ? graph[part].operands[0] : part; };
+  const std::vector<Value>& parts = graph[concat].operands;
+  const bool rearranges_one =
+      std::ranges::all_of(parts, [&](Value part) { return source_of(part) == source_of(parts[0]); });
+  return options.optimise && !rearranges_one && !rewriter.constants.contains(concat) && feeds_product(rewriter, concat);
 }
 
 }  // namespace
@@ -85,6 +91,8 @@ void expand_calls(ir::Graph& graph, const Options& options) {
                          (node.as<ir::Concat>() && !is_built_in_place(rewriter, value, options));
     if (!expands) return std::nullopt;
     if (node.as<ir::Conv>()) store_filters_channels_last(rewriter, value);
+    if (const auto staged = node.as<ir::Norm>() && options.optimise ? staged_norm(graph, value) : std::nullopt)
+      return staged;
     const Value first_new = graph.size();
     const Value body = body_of(graph, value);
     if (body >= first_new) graph.edit(body).narrowed = node.narrowed;

@@ -22,7 +22,7 @@ std::optional<Linear> as_linear(Rewriter& rewriter, Value value) {
   return Linear{
       node.operands[0], column_axis(node),
       conv ? transpose(graph, reshape(graph, node.operands[1], {weights[0], weights[1]}), {1, 0}) : node.operands[1],
-      node.operands.size() > 2 ? std::optional(node.operands[2]) : std::nullopt};
+      bias_of(node)};
 }
 
 Value build(ir::Graph& graph, const Linear& linear) {

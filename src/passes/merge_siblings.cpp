@@ -45,14 +45,14 @@ Branch follow(Rewriter& rewriter, Value product) {
   return branch;
 }
 
-// Arithmetic on one slice of the merged result could not be its epilogue, and would cost a kernel.
-bool can_be_sliced(Rewriter& rewriter, Value value) {
+// Whether all that reads the value would be its epilogue. On a slice of a merged result it would cost a kernel.
+bool has_epilogue(Rewriter& rewriter, Value value, const Expr& count) {
   return std::ranges::all_of(rewriter.users(value), [&](Value user) {
-    if (user == Rewriter::kOutput) return false;
+    if (user == Rewriter::kOutput) return true;
     const ir::Node& node = rewriter.graph[user];
-    if (is_view(node)) return can_be_sliced(rewriter, user);
-    return is_product(node) || node.as<ir::Attention>() ||
-           (node.as<ir::Map>() && product(node.shape) != product(rewriter.graph[value].shape));
+    if (node.as<ir::Concat>()) return !is_view(rewriter.graph[value]);
+    if (!node.as<ir::Map>() || product(node.shape) != count) return false;
+    return !is_view(node) || has_epilogue(rewriter, user, count);
   });
 }
 
@@ -104,7 +104,7 @@ void merge_siblings(ir::Graph& graph, const Options& /*options*/) {
     for (const Value user : std::vector(rewriter.users(input))) {
       if (user == Rewriter::kOutput || !is_mergeable(rewriter, user) || rewriter.constants.contains(input)) continue;
       const Branch branch = follow(rewriter, user);
-      if (can_be_sliced(rewriter, branch.last))
+      if (!has_epilogue(rewriter, branch.last, product(rewriter.graph[user].shape)))
         families[{describe(rewriter.graph[user].operation), branch.activation.hash()}].push_back(branch);
     }
     for (const auto& [key, branches] : families)

@@ -6,8 +6,13 @@
 
 namespace stoker::passes {
 
+/// Adding a mask of this or less to a score leaves nothing of the score.
+constexpr double kAbsorbing = -1e30;
+
 /// Finds softmax(q k' * scale + mask) v, however it is spelled.
 void recognise_attention(ir::Graph& graph, const Options& options);
+/// Finds the causal part of attention's mask, and heads that share their keys and values.
+void simplify_attention(ir::Graph& graph, const Options& options);
 /// Finds layer and RMS norms that are spelled in primitives.
 void recognise_norms(ir::Graph& graph, const Options& options);
 /// Folds a constant scale and shift of each column, such as a bias or a batch norm, into the product before it.
@@ -26,6 +31,8 @@ void merge_siblings(ir::Graph& graph, const Options& options);
 void rejoin_slices(ir::Graph& graph, const Options& options);
 /// Turns a convolution over few channels into one over many, which tensor cores can be fed with.
 void widen_stems(ir::Graph& graph, const Options& options);
+/// Joins the narrow groups of a grouped convolution.
+void widen_groups(ir::Graph& graph, const Options& options);
 /// Replaces attention by its body where the target has no kernel for it.
 void expand_attention(ir::Graph& graph, const Options& options);
 /// Decides what products read, and what is stored, in the narrow type.

@@ -28,6 +28,7 @@ constexpr std::array kPasses{
     Pass{scale_weights, optimisation},
     Pass{merge_siblings, optimisation},
     Pass{rejoin_slices, optimisation},
+    Pass{widen_groups, optimisation},
     Pass{widen_stems, optimisation},
     Pass{expand_attention, required},
     Pass{assign_precision, required},

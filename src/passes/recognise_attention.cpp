@@ -14,8 +14,6 @@ using ir::Value;
 
 // How many nodes may lie between the first product and the softmax.
 constexpr int kDeepestScores = 12;
-// Adding this to a score leaves nothing of the score, so it is the same as selecting it.
-constexpr double kAbsorbing = -1e30;
 
 /// product * scale + mask
 struct Scores {

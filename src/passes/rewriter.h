@@ -57,6 +57,10 @@ inline bool is_product(const ir::Node& node) { return node.as<ir::MatMul>() || n
 /// The axis of a product's result that its bias runs along.
 inline int column_axis(const ir::Node& product) { return product.as<ir::Conv>() ? 1 : product.rank() - 1; }
 
+inline std::optional<ir::Value> bias_of(const ir::Node& product) {
+  return product.operands.size() > 2 ? std::optional(product.operands[2]) : std::nullopt;
+}
+
 /// A product's bias for one column, which is 0 if it has none.
 ir::Expr bias_at(const ir::Graph& graph, const ir::Node& product, const ir::Expr& column);
 

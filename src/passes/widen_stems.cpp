@@ -35,8 +35,8 @@ class Stem {
     ir::Conv geometry;
     for (const int64_t taps : taps_) geometry.window.push_back({.size = taps});
     geometry.window.back().size = 1;
-    const auto bias = node_.operands.size() > 2 ? std::optional(node_.operands[2]) : std::nullopt;
-    return conv(graph_, rows_of(cells()), weights(geometry.window), bias, geometry);
+
+    return conv(graph_, rows_of(cells()), weights(geometry.window), bias_of(node_), geometry);
   }
 
  private:

@@ -71,7 +71,7 @@ void Drafts::compute(int tensor, const Formula& formula) {
 // A formula joins the last Group that it depends on if it reads that Group's results once each, position by position.
 bool Drafts::merge(int tensor, const Formula& formula) {
   const std::vector<Expr> loads = find_all(formula.element, Op::load);
-  if (loads.empty() || formula.element.has(Op::reduce)) return false;
+  if (loads.empty()) return false;
   const Expr latest =
       *std::ranges::max_element(loads, {}, [&](const Expr& load) { return tensors_[load.id()].writer; });
   const Tensor& source = tensors_[latest.id()];
@@ -81,6 +81,9 @@ bool Drafts::merge(int tensor, const Formula& formula) {
       draft.group.stores.size() >= kMostStores)
     return false;
 
+  // A reduce may join only another one, as a variance does its mean.
+  if (formula.element.has(Op::reduce) && (!source.element.has(Op::reduce) || draft.has_rows || formula.row_axes != 0))
+    return false;
   const auto is_elsewhere = [&](const Expr& load) {
     return tensors_[load.id()].writer != source.writer && buffer_of(load.id()).kind == ir::Buffer::Kind::temporary;
   };

@@ -4,11 +4,14 @@
 #include <bit>
 #include <cmath>
 #include <numeric>
+#include <set>
 
 namespace stoker::passes {
 namespace {
 
 using ir::Expr;
+
+constexpr size_t kMostDigits = 32;
 
 // An axis with no key stays behind the one before it.
 AxisOrder sorted_by(const std::vector<std::optional<double>>& keys) {
@@ -20,6 +23,45 @@ AxisOrder sorted_by(const std::vector<std::optional<double>>& keys) {
 }
 
 double magnitude(const Expr& stride) { return std::abs(static_cast<double>(stride.bounds().high)); }
+
+/// The extents of the digits that `offset` splits the index into, most significant first.
+ir::Shape radices_of(const Expr& index, const Expr& offset) {
+  if (index.is(0)) return {};
+  std::set<int64_t, std::greater<>> cuts{1};
+  visit(offset, [&](const Expr& part) {
+    if (part.op() != ir::Op::floor_div && part.op() != ir::Op::mod) return;
+    const Expr& dividend = part.arg(0);
+    const bool is_upper = dividend.op() == ir::Op::floor_div && dividend.arg(0) == index;
+    if (dividend == index || is_upper)
+      cuts.insert((part.arg(1) * (is_upper ? dividend.arg(1) : 1)).integer().value_or(1));
+  });
+  ir::Shape radices;
+  Expr rest = index.extent();
+  for (const int64_t cut : cuts) {
+    if (cut < 1 || !divisible(rest, cut)) continue;
+    radices.push_back(rest / cut);
+    rest = cut;
+  }
+  return radices;
+}
+
+std::optional<ir::Index> invert_affine(const Expr& offset, const ir::Shape& shape, const Expr& position) {
+  const auto view = as_view(offset, shape);
+  if (!view || !view->offset.is(0)) return std::nullopt;
+  AxisOrder pending = row_major(shape.size());
+  std::erase_if(pending, [&](int axis) { return shape[axis].is(1); });
+  ir::Index index(shape.size(), 0);
+  Expr rest = position;
+  for (Expr stride = 1; !pending.empty();) {
+    const auto next = std::ranges::find(pending, stride, [&](int axis) { return view->strides[axis]; });
+    if (next == pending.end()) return std::nullopt;
+    index[*next] = pending.size() == 1 ? rest : rest % shape[*next];
+    rest = rest / shape[*next];
+    stride = stride * shape[*next];
+    pending.erase(next);
+  }
+  return index;
+}
 
 }  // namespace
 
@@ -81,21 +123,24 @@ std::optional<ir::View> as_view(const Expr& offset, const ir::Shape& shape) {
 }
 
 std::optional<ir::Index> invert(const Expr& offset, const ir::Shape& shape, const Expr& count, const Expr& position) {
-  const auto view = as_view(offset, shape);
-  if (!view || !view->offset.is(0) || product(shape) != count) return std::nullopt;
-  AxisOrder pending = row_major(shape.size());
-  std::erase_if(pending, [&](int axis) { return shape[axis].is(1); });
-  ir::Index index(shape.size(), 0);
-  Expr rest = position;
-  for (Expr stride = 1; !pending.empty();) {
-    const auto next = std::ranges::find(pending, stride, [&](int axis) { return view->strides[axis]; });
-    if (next == pending.end()) return std::nullopt;
-    index[*next] = pending.size() == 1 ? rest : rest % shape[*next];
-    rest = rest / shape[*next];
-    stride = stride * shape[*next];
-    pending.erase(next);
+  // An offset that takes an index apart, as a partition into windows does, is affine in that index's digits.
+  std::vector<ir::Shape> radices;
+  ir::Shape digits;
+  for (const Expr& index : indices_of(shape)) {
+    radices.push_back(radices_of(index, offset));
+    digits.insert(digits.end(), radices.back().begin(), radices.back().end());
   }
-  return index;
+  const auto join = [&](std::span<const Expr> values) {
+    ir::Index index;
+    for (const ir::Shape& radix : radices) {
+      index.push_back(flatten(values, radix));
+      values = values.subspan(radix.size());
+    }
+    return index;
+  };
+  if (product(shape) != count || digits.size() > kMostDigits) return std::nullopt;
+  const auto found = invert_affine(substitute(offset, join(indices_of(digits))), digits, position);
+  return found ? std::optional(join(*found)) : std::nullopt;
 }
 
 }  // namespace stoker::passes
