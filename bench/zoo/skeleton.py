@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 Tensors = dict[str, NDArray[Any]]
 
 GRAPHS = Path(__file__).parent / "graphs"
+WIDER_GRAPHS = Path(__file__).parent / "wider" / "graphs"
 
 
 def example_image(rng: np.random.Generator, shape: list[int]) -> NDArray[Any]:
@@ -162,10 +163,12 @@ def main() -> None:
             list(pool.map(fill, chosen, [args.folder] * len(chosen)))
     else:
         from models import MODELS
+        from wider_models import WIDER_MODELS
 
-        GRAPHS.mkdir(exist_ok=True)
-        for name in args.models or [*MODELS, "bert_base.dynamo", "vit_b16.dynamo"]:
-            export(MODELS[name.split(".")[0]], GRAPHS / f"{name}.onnx.gz", name.endswith(".dynamo"))
+        for name in args.models or [*MODELS, "bert_base.dynamo", "vit_b16.dynamo", *WIDER_MODELS]:
+            folder = WIDER_GRAPHS if name in WIDER_MODELS else GRAPHS
+            folder.mkdir(parents=True, exist_ok=True)
+            export((MODELS | WIDER_MODELS)[name.split(".")[0]], folder / f"{name}.onnx.gz", name.endswith(".dynamo"))
 
 
 if __name__ == "__main__":
