@@ -67,7 +67,7 @@ packages=(g++:g++ cmake:cmake ninja-build:ninja pkg-config:pkg-config flatbuffer
   libflatbuffers-dev libfmt-dev libprotozero-dev libxxhash-dev libzip-dev nlohmann-json3-dev)
 [[ $purpose != test ]] || packages+=(libgmock-dev libgtest-dev)
 # Versions of clang-format disagree, and clang-tidy before 16 cannot read the standard ranges.
-[[ $purpose != lint ]] || packages+=(clang-format-14 clang-tidy-16)
+[[ $purpose != lint ]] || packages+=(clang-format-14 clang-tidy-16 libomp-16-dev)
 [[ $purpose == build && ${#nvidia[@]} == 0 ]] || packages+=(python3-venv)
 
 if command -v dpkg-query >/dev/null; then

@@ -33,7 +33,7 @@ class Inputs {
 
   PerInput<Shape> shapes_;
   PerInput<File> files_;
-  std::mt19937 generator_;  // NOLINT(cert-*): every run of the command draws the same values
+  std::mt19937 generator_;  ///< Unseeded, so that every run of the command draws the same values.
 };
 
 }  // namespace command

@@ -68,7 +68,8 @@ class Writer {
 
   Offset<schema::Node> write(const network::Node& node) {
     const auto attributes = out_.CreateVector(mapped(node.attributes, [&](const auto& attribute) {
-      const auto [kind, value] = std::visit([this](const auto& held) { return value_of(held); }, attribute.second);
+      const auto [kind, value] =
+          std::visit([this](const auto& held) { return this->value_of(held); }, attribute.second);
       return schema::CreateAttribute(out_, text(attribute.first), kind, value);
     }));
     const auto name = text(node.name);
