@@ -44,12 +44,10 @@ class Scheduler {
 
   std::vector<Schedule> schedules() {
     const bool is_long = !std::ranges::all_of(reduces_, is_short);
-    if (has_rows(group_) || group_.domain.empty()) {
+    if (has_rows(group_) || group_.domain.empty() || (is_long && terms_are_adjacent())) {
       offer_rows();
     } else if (!is_long) {
       offer_pointwise();
-    } else if (terms_are_adjacent()) {
-      offer_rows();
     } else {
       offer_columns();
     }
