@@ -45,7 +45,9 @@ class Contest {
         comparison_(comparison(result())),
         tactics_(device.tactics(layer_.group, {.effort = effort})),
         reference_(std::move(device.tactics(body_, {}).front())),
-        comparer_(std::move(device.tactics(comparison_, {}).front())) {}
+        comparer_(std::move(device.tactics(comparison_, {}).front())) {
+    std::erase_if(tactics_, [](const auto& tactic) { return tactic->last_resort(); });
+  }
 
   void list_tactics(std::vector<plan::Tactic*>& all) const {
     all.insert(all.end(), {reference_.get(), comparer_.get()});
