@@ -87,7 +87,8 @@ struct Store {
 
 /// At each position of the domain, every store happens. Loads have one index: the offset. A Group never reads an
 /// element that it writes. A reduce that is long and the same for several positions does not use the last index, so
-/// that a device computes it once for each row.
+/// that a device computes it once for each row. A reduce that uses no outer counter may be computed even in the arm
+/// of a select that is not taken.
 struct Group {
   std::vector<Slot> slots;
   Shape domain;  ///< Outermost first. It may be empty, for one position.

@@ -46,6 +46,9 @@ class RowPicker {
     shape.push_back(graph_[linear.input].shape.back());
     const Value input = graph_.map(DType::f32, shape, [&](const Index& index) {
       Index source = index_of(load);
+      // The load may have stood under a select, which no longer keeps it in range.
+      for (size_t axis = 0; axis < source.size(); ++axis)
+        source[axis] = clamp(source[axis], 0, graph_[linear.input].shape[axis] - 1);
       source.back() = index.back();
       return pick(graph_.at(linear.input, source), index.back(), depth + 1);
     });

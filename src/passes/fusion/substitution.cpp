@@ -157,6 +157,9 @@ class Substitution {
     if (use.load.has_free_counter() ||
         std::ranges::any_of(use.load.args(), [](const Expr& x) { return x.has(Op::load); }))
       return false;
+    // Threads share out a reduce wherever it stands, so no select can keep its loads in range.
+    for (size_t axis = 0; use.guarded && axis < shape.size(); ++axis)
+      if (!proved(in_range(use.load.arg(axis), shape[axis]))) return false;
     if (product(extents_of(reader.shape, use.load.indices())) != product(shape)) return false;
     uint64_t row_axes = 0;
     for (const Expr& index : indices_of(reader.shape)) row_axes |= index.indices() & ~use.load.indices();

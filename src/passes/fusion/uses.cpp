@@ -16,40 +16,46 @@ class UseFinder {
   UseFinder(const Formula& formula, ir::Value value, double elements)
       : formula_(formula), value_(value), elements_(elements), loops_(indices_of(formula.shape)) {
     std::erase_if(loops_, [](const Expr& index) { return index.is(0); });
-    find(formula.element, false);
+    find(formula.element, Place::open);
   }
 
   std::vector<Use> uses;
 
  private:
-  /// `in_choice`: in one arm of a select between two tensors, as a concatenation is.
-  void find(const Expr& expr, bool in_choice) {
+  enum class Place {
+    open,
+    guarded,  ///< Under a select.
+    choice,   ///< Under a select between two tensors, as in a concatenation.
+  };
+
+  void find(const Expr& expr, Place place) {
     if (!expr.has(Op::load) || !seen_.insert(expr).second) return;
-    if (expr.op() == Op::reduce) return find_in_reduce(expr, in_choice);
-    if (expr.op() == Op::load && expr.id() == value_) record(expr, in_choice);
-    if (expr.op() == Op::select) in_choice |= expr.arg(1).has(Op::load) && expr.arg(2).has(Op::load);
-    for (const Expr& arg : expr.args()) find(arg, in_choice);
+    if (expr.op() == Op::reduce) return find_in_reduce(expr, place);
+    if (expr.op() == Op::load && expr.id() == value_) record(expr, place);
+    if (expr.op() == Op::select)
+      place = std::max(place, expr.arg(1).has(Op::load) && expr.arg(2).has(Op::load) ? Place::choice : Place::guarded);
+    for (const Expr& arg : expr.args()) find(arg, place);
   }
 
-  void find_in_reduce(const Expr& reduction, bool in_choice) {
+  void find_in_reduce(const Expr& reduction, Place place) {
     const ir::Shape row = extents_of(formula_.shape, formula_.row_axes);
     if (formula_.row_axes != 0 && (reduction.indices() & formula_.row_axes) == 0 && !reduction.has_free_counter() &&
         reduction.extent() == product(row)) {
       // A kernel holds the row in registers, so all its passes over the row count as one.
-      return find(body_at(reduction, flatten(extents_of(indices_of(formula_.shape), formula_.row_axes), row)),
-                  in_choice);
+      return find(body_at(reduction, flatten(extents_of(indices_of(formula_.shape), formula_.row_axes), row)), place);
     }
     loops_.push_back(reduction.arg(0));
-    find(reduction.arg(1), in_choice);
+    find(reduction.arg(1), place);
     loops_.pop_back();
   }
 
-  void record(const Expr& load, bool in_choice) {
+  void record(const Expr& load, Place place) {
     double positions = 1;
     double repeats = 1;
     for (const Expr& loop : loops_)
       (load.uses(loop) ? positions : repeats) *= static_cast<double>(loop.extent().bounds().high);
-    uses.push_back({load, repeats * (in_choice ? std::min(positions, elements_) : positions)});
+    uses.push_back(
+        {load, repeats * (place == Place::choice ? std::min(positions, elements_) : positions), place != Place::open});
   }
 
   const Formula& formula_;

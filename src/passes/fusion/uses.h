@@ -10,6 +10,7 @@ namespace stoker::passes {
 struct Use {
   ir::Expr load;
   double evaluations = 0;  ///< At most, in one run of the formula.
+  bool guarded = false;    ///< It is under a select, and so may be out of range.
 };
 
 /// The loads of `value`, which has `elements` elements at most.
