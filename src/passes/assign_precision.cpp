@@ -2,7 +2,8 @@
 //
 // The results of products and norms are taken to be activations of ordinary size. A value made from those is stored
 // narrow if interval arithmetic shows that it fits, which leaves out squares, long sums, masks, and whatever comes
-// from the inputs without passing through a product. Values that decide indices or an order stay wide too.
+// from the inputs without passing through a product. Values that decide indices or an order stay wide too, and so do
+// those that matter even when they are tiny, such as probabilities whose logarithm is taken.
 #include <algorithm>
 #include <cmath>
 #include <vector>
@@ -23,6 +24,8 @@ constexpr double kLargestHalf = 65504;
 constexpr double kSmallestWeights = 0x1p-12;
 // Small enough for a hundred residual sums to fit, and large enough for a square not to.
 constexpr Range kActivation{-300, 300};
+// Typical values are a hundredth of their bound, so under this they would be subnormal.
+constexpr double kSmallestBound = 0x1p-7;
 
 bool multiplies(const ir::Node& node) { return is_product(node) || node.as<ir::Attention>(); }
 
@@ -36,12 +39,14 @@ class Precision {
     for (const Value output : graph_.outputs) facts_[output].read_wide = true;
     for (auto value = order_.rbegin(); value != order_.rend(); ++value) {
       const Facts& facts = facts_[*value];
-      const bool fits = facts.is_activation && facts.range.magnitude() <= kLargestHalf;
+      const bool may_underflow = facts.range.magnitude() < kSmallestBound || matters_when_tiny(*value);
+      const bool fits = facts.is_activation && facts.range.magnitude() <= kLargestHalf && !may_underflow;
       if (graph_[*value].dtype == DType::f32 && facts.has_data && !facts.exact && (fits || !facts.read_wide) &&
           !graph_[*value].as<ir::Input>())
         graph_.edit(*value).narrowed = options_.narrow_type;
       find_wide_operands(*value);
       find_exact_operands(*value);
+      find_magnified_operands(*value);
     }
   }
 
@@ -52,6 +57,7 @@ class Precision {
     bool is_activation = false;  ///< It comes of a narrow product or a norm.
     bool read_wide = false;      ///< Something reads it that would not round it anyway.
     bool exact = false;          ///< Rounding it could change an index, an order or a comparison.
+    bool magnified = false;      ///< It reaches a logarithm or a divisor.
   };
 
   void measure(Value value) {
@@ -118,6 +124,20 @@ class Precision {
       if ((is_step && is_real(part.arg(0).type())) || op == Op::sin || op == Op::cos)
         for (const Value operand : loaded_ids(part)) facts_[operand].exact = true;
     });
+  }
+
+  /// A tiny value that has a sign is the rounding error of a sum. One that cannot be negative may be exact.
+  bool matters_when_tiny(Value value) const { return facts_[value].magnified && facts_[value].range.low == 0; }
+
+  void find_magnified_operands(Value value) {
+    const ir::Node& node = graph_[value];
+    if (matters_when_tiny(value))
+      for (const Value operand : node.operands) facts_[operand].magnified = true;
+    const auto* map = node.as<ir::Map>();
+    if (map == nullptr) return;
+    for (const Op op : {Op::log, Op::div})
+      for (const Expr& part : find_all(map->body, op))
+        for (const Value operand : loaded_ids(part.args().back())) facts_[operand].magnified = true;
   }
 
   ir::Graph& graph_;

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 
 #include "passes/passes.h"
 #include "passes/rewriter.h"
@@ -10,6 +11,9 @@ using ir::Expr;
 using ir::Index;
 using ir::Op;
 using ir::Value;
+
+// A product's result is taken to be of ordinary size, so a number beyond this factor from 1 stays outside it.
+constexpr double kLargestScale = 128;
 
 struct Line {
   Expr scale;
@@ -44,6 +48,8 @@ std::optional<Value> fold_into(Rewriter& rewriter, Value value, Value producer) 
         return (expr.indices() & ~(uint64_t{1} << column)) == 0 && rewriter.constants.contains(expr);
       });
   if (!line) return std::nullopt;
+  const double scale = std::abs(line->scale.real().value_or(1));
+  if (!(scale <= kLargestScale && scale >= 1 / kLargestScale)) return std::nullopt;
   const auto at_column = [&](const Expr& expr, const Expr& position) {
     return substitute(expr, Index(node.rank(), position));
   };

@@ -20,6 +20,11 @@ Range times(Range a, Range b) {
   return {low, high};
 }
 
+// An operand may hold an infinite fill that its range leaves out, and a maximum turns that into the other operand.
+Range with_floor(Range result, const Expr& floor) {
+  return std::isfinite(floor.real().value_or(INFINITY)) ? result.joined({*floor.real(), *floor.real()}) : result;
+}
+
 Range derive(const Expr& expr, const std::unordered_map<Expr, Range>& known) {
   if (const auto value = expr.real()) return {*value, *value};
   if (expr.type() == DType::u64) return {0, 0x1p64};
@@ -41,10 +46,10 @@ Range derive(const Expr& expr, const std::unordered_map<Expr, Range>& known) {
     case Op::min:
       return {std::min(a.low, b.low), std::min(a.high, b.high)};
     case Op::max:
-      return {std::max(a.low, b.low), std::max(a.high, b.high)};
+      return with_floor({std::max(a.low, b.low), std::max(a.high, b.high)}, expr.arg(1));
     case Op::select:
-      // An infinite fill, as in a padded maximum, is stored exactly.
-      return std::isinf(expr.arg(2).real().value_or(0)) ? known.at(expr.arg(1)) : known.at(expr.arg(1)).joined(b);
+      // A fill of minus infinity, as in a padded maximum, is stored exactly.
+      return expr.arg(2).real() == -INFINITY ? known.at(expr.arg(1)) : known.at(expr.arg(1)).joined(b);
     case Op::neg:
       return {-a.high, -a.low};
     case Op::abs:
