@@ -12,8 +12,10 @@ STOKER_DEVICE void combine_in_team(T (&values)[kCount], T identity, Combine comb
   constexpr int kSpan = kMembers * kSpacing;
   const auto combine_in_warp = [&] {
 #pragma unroll
-    for (int distance = kSpacing; distance < (kSpan < 32 ? kSpan : 32); distance *= 2) STOKER_LANES(kCount)
-    values[lane] = combine(values[lane], static_cast<T>(__shfl_xor_sync(~0U, +values[lane], distance)));
+    for (int distance = kSpacing; distance < (kSpan < 32 ? kSpan : 32); distance *= 2) {
+      STOKER_LANES(kCount)
+      values[lane] = combine(values[lane], static_cast<T>(__shfl_xor_sync(~0U, +values[lane], distance)));
+    }
   };
   combine_in_warp();
   if constexpr (kSpan > 32) {
