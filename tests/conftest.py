@@ -112,14 +112,14 @@ def command_path():
 
 def stoker_on(device, folder):
     assert COMMAND.exists(), f"{COMMAND} is not built; run make, or set STOKER"
-    if device == "gpu" and not has_gpu():
+    if device != "cpu" and not has_gpu():
         pytest.skip("there is no GPU")
     folder.mkdir()
     yield Stoker(device, folder)
     shutil.rmtree(folder)  # engines are large
 
 
-@pytest.fixture(params=["cpu", "gpu"])
+@pytest.fixture(params=["cpu", "0"], ids=["cpu", "gpu"])
 def stoker(request, tmp_path):
     """Runs the test on each device."""
     yield from stoker_on(request.param, tmp_path / "stoker")
@@ -128,6 +128,11 @@ def stoker(request, tmp_path):
 @pytest.fixture
 def cpu_stoker(tmp_path):
     yield from stoker_on("cpu", tmp_path / "stoker")
+
+
+@pytest.fixture
+def gpu_stoker(tmp_path):
+    yield from stoker_on("0", tmp_path / "stoker")
 
 
 @pytest.fixture
