@@ -53,6 +53,16 @@ def test_answers_are_right(stoker, zoo, name):
     assert compare.error(got, stoker.reference(zoo.path(name), inputs)) <= 1e-4
 
 
+@pytest.mark.parametrize("name", [slow_unless(name in QUICK, name) for name in NAMES])
+def test_the_oldest_gpus_code_is_right_and_is_what_loads(gpu_stoker, zoo, name):
+    inputs = zoo.inputs(name)
+    engine = gpu_stoker.build(zoo.path(name), f"--shapes={zoo.shapes(name)}", "--fp16", "--target=sm_75")
+    printed = gpu_stoker.call(f"--loadEngine={engine}", "--duration=0", "--dumpLayerInfo")
+    assert "running compute_75 PTX" in printed or "(sm_75," in printed
+    assert "hopper" not in printed
+    assert compare.error(gpu_stoker.run(engine, inputs), gpu_stoker.reference(zoo.path(name), inputs)) <= 1e-2
+
+
 @pytest.mark.parametrize(
     "name", [slow_unless(name in QUICK, name) for name in ("minilm_l6", "bert_base", "bert_base.dynamo")]
 )
