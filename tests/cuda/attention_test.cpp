@@ -127,6 +127,27 @@ TEST_P(Attention, CausalWithAMaskAndAnyDiagonal) {
     for (const Trial& trial : trials) EXPECT_TRUE(trial.check(device(), *tactic));
 }
 
+TEST_P(Attention, KeysSplitAmongBlocks) {
+  request.effort = 0;
+  const ir::Expr keys = ir::symbol(0, {1, 8192});
+  const std::vector<int64_t> typical{8192, 8189};
+  request.typical_symbols = typical;
+  for (const int queries : {1, 3}) {
+    ir::Group group =
+        attention_group({.batch = 2, .heads = 2, .queries = queries, .keys = keys, .depth = 8, .sharing = 2});
+    if (queries > 1) {
+      add_mask(group, DType::f32, {2, 1, queries, keys});
+      call_of(group).options.causal = ir::symbol(1, {0, 8192});
+    }
+    const plan::Tactics tactics = device().tactics(group, request);
+    const auto split =
+        std::ranges::find_if(tactics, [](auto& tactic) { return tactic->name().find("_split") != std::string::npos; });
+    ASSERT_NE(split, tactics.end());
+    for (const Trial& trial : {Trial(group, {1, 0}), Trial(group, {700, 255}), Trial(group, {8191, 8188})})
+      EXPECT_TRUE(trial.check(device(), **split));
+  }
+}
+
 // So many keys that L2 holds those of only two heads, which leaves the last section short.
 TEST_P(Attention, CausalHeadsInSections) {
   request.effort = 0;
@@ -226,6 +247,10 @@ TEST(AttentionKernels, CompileForEveryGpu) {
   ir::Group group = attention_group({.heads = 12, .queries = 128, .keys = 128, .depth = 64});
   add_mask(group, DType::f32, {1, 1, 1, 128});
   expect_to_compile(group, "attention");
+}
+
+TEST(AttentionKernels, CompileWhenSplit) {
+  expect_to_compile(attention_group({.heads = 4, .keys = 8192, .sharing = 4}), "attention");
 }
 
 TEST(AttentionKernels, CompileWhenCausal) {

@@ -25,6 +25,10 @@ class AttentionCall {
   int value_depth() const { return static_cast<int>(*call.v.shape[3].integer()); }
 
   ir::Expr tasks(int task_queries) const;
+  /// Whether the last `part` of a task's queries never has one to work on.
+  bool leaves_idle(int task_queries, int part) const {
+    return task_queries > part && task_queries - part >= queries().bounds().high;
+  }
   /// The cycles of all tasks, given those of a number of `blocks` that each step through as many `keys`.
   double cycles(const Problem& problem, int task_queries, int step_keys,
                 const std::function<double(int64_t blocks, int64_t keys)>& of_equal_tasks) const;

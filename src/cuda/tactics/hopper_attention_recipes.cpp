@@ -56,8 +56,10 @@ struct Kernel {
     const int elements = (tiling.persistent ? 2 : 1) * tiling.queries() * depth() +
                          tiling.stages * tiling.step_keys() * (depth() + value_depth());
     return {.warps = 4 * tiling.warpgroups,
-            .registers = (tiling.persistent ? 36 : 32) + scores + value_depth() / 2 +
-                         attention.mask_registers(1, tiling.key_blocks),
+            .registers = (attention.call.options.causal ? 40
+                          : tiling.persistent           ? 36
+                                                        : 32) +
+                         scores + value_depth() / 2 + attention.mask_registers(1, tiling.key_blocks),
             .shared_bytes = 2 * elements + 1024};
   }
 
@@ -130,6 +132,7 @@ Ranking hopper_attention_recipes(const AttentionCall& attention, const Problem& 
   }
   const Kernel kernel{attention};
   std::erase_if(tilings, [&](const Tiling& tiling) {
+    if (attention.leaves_idle(tiling.queries(), 64)) return true;
     return tiling.persistent &&
            problem.typical(attention.tasks(tiling.queries())) <= kernel.resident_blocks(tiling, problem.target);
   });

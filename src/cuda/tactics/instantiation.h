@@ -55,8 +55,8 @@ int tilings_offered(const plan::TacticRequest& request);
 /// Recipes by the cycles that they should take.
 using Ranking = std::multimap<double, Recipe>;
 
-/// The tilings whose `kernel.footprint` fits, by `kernel.cycles`, as recipes made by `kernel.launch`. Only the best of
-/// each `tiling.kind` takes part, so that the few that are timed differ.
+/// The tilings whose `kernel.footprint` fits, by `kernel.cycles`, as recipes made by `kernel.launch`, which gives one
+/// launch or several. Only the best of each `tiling.kind` takes part, so that the few that are timed differ.
 template <class Kernel, class Tiling>
 Ranking rank_recipes(const Kernel& kernel, const std::vector<Tiling>& tilings, const Problem& problem) {
   std::multimap<double, Tiling> by_cycles;
@@ -70,7 +70,7 @@ Ranking rank_recipes(const Kernel& kernel, const std::vector<Tiling>& tilings, c
     const Tiling& tiling = entry.second;
     if (!kinds.insert(tiling.kind()).second) continue;
     const auto launches = [kernel, tiling, &target = problem.target] {
-      return std::vector{kernel.launch(tiling, target)};
+      return std::vector<KernelSpec>{kernel.launch(tiling, target)};
     };
     ranking.emplace(entry.first, Recipe{tiling.name(), launches});
   }

@@ -51,6 +51,17 @@ struct AttentionOperands {
     return Config::kCausal ? min(keys, min(row + 1, queries) + diagonal) : keys;
   }
 
+  /// The same queries, with at most `count` keys from `first` on.
+  STOKER_DEVICE AttentionOperands over_keys(int first, int count) const {
+    AttentionOperands part = *this;
+    part.keys = max(0, min(count, keys - first));
+    part.diagonal -= first;
+    part.k.data = k.at({0, 0, min(first, keys)});
+    part.v.data = v.at({0, 0, min(first, keys)});
+    part.mask.data = mask.at({}, min(first, keys));
+    return part;
+  }
+
   /// A task is `count` queries of one head.
   STOKER_DEVICE u32 tasks(int count) const { return batch * heads * tasks_per_head(count); }
   STOKER_DEVICE u32 tasks_per_head(int count) const { return (queries + count - 1) / count; }

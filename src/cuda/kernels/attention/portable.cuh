@@ -3,19 +3,24 @@
 // A block takes some queries of one head, and streams the keys and values through a ring in shared memory. Its warps
 // form a grid: each has its own queries, and its own part of every step's keys. Splitting the keys shortens the chain
 // of dependent instructions when there are too few queries to fill the GPU; the warps then merge their results.
+// With fewer queries still, the keys are also split among blocks, and `merge_splits` follows.
 #pragma once
 
-#include "cuda/kernels/attention/query_rows.cuh"
+#include "cuda/kernels/attention/partial.cuh"
 
 namespace stoker::kernels {
 
 /// Config also has kQueryWarps and kKeyWarps, the grid of warps, and kRowBlocks, a warp's queries in sixteens.
+/// kSplits is the grid's second extent.
 template <class Config>
 class PortableAttention {
  public:
-  static STOKER_DEVICE void run(const AttentionOperands<Config>& operands) {
+  static STOKER_DEVICE void run(const AttentionOperands<Config>& whole, void* workspace) {
+    static_assert(kSplits == 1 || kKeyWarps > 1);
     static_assert(sizeof(Ring) <= Config::kSharedBytes && (kKeyWarps == 1 || sizeof(Parts) <= Config::kSharedBytes));
-    PortableAttention block(operands);
+    const int share = (whole.keys + kSplits * kStepKeys - 1) / (kSplits * kStepKeys) * kStepKeys;
+    const AttentionOperands<Config> operands = kSplits == 1 ? whole : whole.over_keys(blockIdx.y * share, share);
+    PortableAttention block(operands, whole.first_query(blockIdx.x, kQueries));
     block.touch_operands();
     wait_for_inputs();
     release_next_kernel();
@@ -24,12 +29,12 @@ class PortableAttention {
     if constexpr (kKeyWarps == 1) {
       block.store();
     } else {
-      block.merge_and_store();
+      block.merge_and_store(workspace);
     }
   }
 
  private:
-  static constexpr int kQueryWarps = Config::kQueryWarps, kKeyWarps = Config::kKeyWarps;
+  static constexpr int kQueryWarps = Config::kQueryWarps, kKeyWarps = Config::kKeyWarps, kSplits = Config::kSplits;
   static constexpr int kRowBlocks = Config::kRowBlocks, kKeyBlocks = Config::kKeyBlocks, kStages = Config::kStages;
   static constexpr int kDepthBlocks = (Config::kDepth + 15) / 16, kValueBlocks = (Config::kValueDepth + 15) / 16;
   static constexpr int kThreads = 32 * kQueryWarps * kKeyWarps;
@@ -53,8 +58,8 @@ class PortableAttention {
     f32 totals[kKeyWarps][kQueries];
   };
 
-  STOKER_DEVICE explicit PortableAttention(const AttentionOperands<Config>& operands)
-      : in_(operands), first_(operands.first_query(blockIdx.x, kQueries)) {}
+  STOKER_DEVICE PortableAttention(const AttentionOperands<Config>& operands, const Query& first)
+      : in_(operands), first_(first) {}
 
   static STOKER_DEVICE Ring& ring() { return *reinterpret_cast<Ring*>(dynamic_shared()); }
   static STOKER_DEVICE int key_warp() { return kKeyWarps == 1 ? 0 : threadIdx.x / 32 / kQueryWarps; }
@@ -188,7 +193,7 @@ class PortableAttention {
     for (int row = 0; row < kRowBlocks; ++row) {
       const Query first = first_ + row_of(row);
       const int seen = in_.keys_seen_by(first.row) - first_key - key_of(0);
-      if ((Config::kCausal || in_.keys % kStepKeys != 0) && seen < 16 * kKeyBlocks)
+      if ((Config::kCausal || kSplits > 1 || in_.keys % kStepKeys != 0) && seen < 16 * kKeyBlocks)
         Rows::hide_unseen(scores[row], in_, first, first_key + key_of(0));
       weights[row] = rows_[row].weigh_carefully(scores[row]);
     }
@@ -231,26 +236,9 @@ class PortableAttention {
     }
   }
 
-  /// Four columns of the result.
-  STOKER_DEVICE Pack<u32, 2> merge(const Parts& parts, int query, int column) const {
-    f32 top = parts.references[0][query];
-#pragma unroll
-    for (int warp = 1; warp < kKeyWarps; ++warp) top = fmaxf(top, parts.references[warp][query]);
-    f32 total = 0, sums[4] = {};
-#pragma unroll
-    for (int warp = 0; warp < kKeyWarps; ++warp) {
-      const f32 weight = Rows::weight(parts.references[warp][query], top);
-      const auto part = *reinterpret_cast<const Pack<f32, 4>*>(&parts.sums[warp][query][column]);
-      total += weight * parts.totals[warp][query];
-#pragma unroll
-      for (int i = 0; i < 4; ++i) sums[i] += weight * part.at[i];
-    }
-    const f32 factor = Rows::normalizer(in_, total);
-    return {{narrow_pair<T>(sums[0] * factor, sums[1] * factor), narrow_pair<T>(sums[2] * factor, sums[3] * factor)}};
-  }
-
-  STOKER_DEVICE void merge_and_store() const {
-    constexpr int kRowItems = Config::kValueDepth / 4, kItems = kQueries * kRowItems;
+  STOKER_DEVICE void merge_and_store(void* workspace) const {
+    using Part = Partial<Config>;
+    constexpr int kItems = kQueries * Part::kPerQuery;
     Parts& parts = *reinterpret_cast<Parts*>(dynamic_shared());
     __syncthreads();
 #pragma unroll
@@ -259,8 +247,17 @@ class PortableAttention {
 #pragma unroll
     for (int round = 0; round < kItems; round += kThreads) {
       const u32 item = round + threadIdx.x;
-      const int query = item / kRowItems, column = item % kRowItems * 4;
-      if (item < kItems) Rows::write(in_, first_ + query, column, merge(parts, query, column));
+      const int query = item / Part::kPerQuery, column = item % Part::kPerQuery * 4;
+      if (item >= kItems) break;
+      const Part merged = Part::template merge<kKeyWarps>([&](int warp) {
+        return Part{*reinterpret_cast<const Pack<f32, 4>*>(&parts.sums[warp][query][column]),
+                    parts.references[warp][query], parts.totals[warp][query]};
+      });
+      if constexpr (kSplits == 1) {
+        merged.store(in_, first_ + query, column);
+      } else if (first_.row + query < in_.queries) {
+        Part::in_workspace(workspace, in_, first_ + query, blockIdx.y, column) = merged;
+      }
     }
   }
 

@@ -6,6 +6,13 @@
 
 namespace stoker::kernels {
 
+/// The least that is not below `x`.
+constexpr f32 power_of_two_from(f32 x) {
+  f32 power = 0x1p-126F;
+  while (power < x) power *= 2;
+  return power;
+}
+
 /// What a warp knows of 16 queries as it steps through the keys.
 ///
 /// A key's weight is exp(score - reference). A row's reference trails its greatest score, and need only catch up when a
@@ -71,8 +78,20 @@ class QueryRows {
 
   /// By the references as they stand. The weights are of no use if they may have overflowed.
   STOKER_DEVICE Weights weigh_hopefully(const Scores& scores) const {
-    Weights weights = weigh(scores, references_);
-    if (has_huge_reference()) weights.totals[0] = -kLowest;
+    Weights weights;
+#pragma unroll
+    for (int block = 0; block < kKeyBlocks; ++block) {
+      Sums wide;
+#pragma unroll
+      for (int i = 0; i < 8; ++i) {
+        const int half = i % 2, slot = i / 2;
+        const f32 score = scores[block].at(half, slot), reference = references_[half];
+        const f32 result = wide.at(half, slot) =
+            Config::kRawScores ? raw_weight(score, reference) : weight(score, reference);
+        weights.totals[half] = block == 0 && slot == 0 ? result : weights.totals[half] + result;
+      }
+      weights.blocks[block] = narrow<typename Config::Element>(wide);
+    }
     return weights;
   }
 
@@ -85,19 +104,14 @@ class QueryRows {
   }
 
   /// Raises the references first.
-  STOKER_DEVICE Weights weigh_carefully(Scores& scores) {
+  STOKER_DEVICE Weights weigh_carefully(const Scores& scores) {
 #pragma unroll
     for (int half = 0; half < 2; ++half) {
       const f32 top = fmaxf(references_[half], greatest(scores, half));
       scale_row(half, weight(references_[half], top));
       references_[half] = top;
     }
-    f32 references[2] = {references_[0], references_[1]};
-    if (Config::kRawScores && __any_sync(kAllLanes, has_huge_reference())) {
-      for_each(scores, [&](f32& score, int half, int) { score -= references[half]; });
-      references[0] = references[1] = 0;
-    }
-    return weigh(scores, references);
+    return weigh_hopefully(scores);
   }
 
   /// Goes with adding the weighted values to the sums.
@@ -145,29 +159,14 @@ class QueryRows {
     return fmaxf(top, __shfl_xor_sync(kAllLanes, top, 2));
   }
 
-  /// Whether `weigh` would lose too much in rounding the reference's exponent, so that it must be subtracted first.
-  STOKER_DEVICE bool has_huge_reference() const {
-    return Config::kRawScores && fmaxf(fabsf(references_[0]), fabsf(references_[1])) > 0x1p20F / kToExponent;
-  }
-
-  static STOKER_DEVICE Weights weigh(const Scores& scores, const f32 (&references)[2]) {
-    Weights weights;
-#pragma unroll
-    for (int block = 0; block < kKeyBlocks; ++block) {
-      Sums wide;
-#pragma unroll
-      for (int i = 0; i < 8; ++i) {
-        const int half = i % 2, slot = i / 2;
-        const f32 score = scores[block].at(half, slot), reference = references[half];
-        // One multiply-add is cheaper, but would overflow on a mask's lowest values.
-        const f32 result = wide.at(half, slot) = Config::kRawScores
-                                                     ? quick_exp2(fmaf(score, kToExponent, -reference * kToExponent))
-                                                     : weight(score, reference);
-        weights.totals[half] = block == 0 && slot == 0 ? result : weights.totals[half] + result;
-      }
-      weights.blocks[block] = narrow<typename Config::Element>(wide);
-    }
-    return weights;
+  /// `weight` in one multiply-add, which would overflow on a mask's lowest values.
+  ///
+  /// It rounds the reference's exponent, and a huge one by more than f16 can take. So that is made exact, by a power of
+  /// two for a factor. Scores of such a size either tie or are too far apart for the factor to matter.
+  static STOKER_DEVICE f32 raw_weight(f32 score, f32 reference) {
+    constexpr f32 kExact = power_of_two_from(kToExponent);
+    const f32 factor = fabsf(reference) < 0x1p27F / kToExponent ? kToExponent : kExact;
+    return quick_exp2(fmaf(score, factor, -reference * factor));
   }
 
   STOKER_DEVICE void scale_row(int half, f32 factor) {
