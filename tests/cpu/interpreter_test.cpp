@@ -208,6 +208,24 @@ TEST(Interpreter, RunsAttention) {
   });
 }
 
+TEST(Interpreter, RunsCausalAttentionWithGroupedHeads) {
+  constexpr int kQueries = 3, kKeys = 6, kDiagonal = 2;
+  ir::Group group;
+  group.call = ir::FusedAttention{{.causal = kDiagonal},
+                                  add_tensor(group, DType::f32, {1, 6, kQueries, 1}),
+                                  add_tensor(group, DType::f32, {1, 2, kKeys, 1}),
+                                  add_tensor(group, DType::f32, {1, 2, kKeys, 1}),
+                                  add_tensor(group, DType::f32, {1, 6, kQueries, 1})};
+  const Trial trial(group);
+  const auto q = trial.input(0), k = trial.input(1), v = trial.input(2);
+  expect_elements(trial.expected(3), [&](int64_t at) {
+    const int64_t first = at / kQueries / 3 * kKeys;
+    const int seen = static_cast<int>(at % kQueries) + kDiagonal + 1;
+    const auto weight = [&](int key) { return std::exp(q[at] * k[first + key]); };
+    return sum_over(seen, [&](int key) { return weight(key) * v[first + key]; }) / sum_over(seen, weight);
+  });
+}
+
 TEST(RowSort, KeepsTiesInOrderAndCountsNanAsGreatest) {
   const auto sorted = [](bool descending) {
     ir::Group group;
