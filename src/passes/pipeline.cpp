@@ -20,6 +20,7 @@ using enum Pass::Role;
 // clang-format off
 constexpr std::array kPasses{
     Pass{recognise_attention, optimisation},
+    Pass{simplify_attention, optimisation},
     Pass{recognise_norms, optimisation},
     Pass{fold_affine, optimisation},
     Pass{merge_summed_convs, optimisation},
