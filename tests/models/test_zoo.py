@@ -1,5 +1,6 @@
 """The benchmark's graphs, with seeded weights."""
 
+import json
 import shutil
 
 import compare
@@ -9,6 +10,16 @@ import skeleton
 QUICK = ("efficientnet_b0", "minilm_l6")
 NAMES = [path.name.removesuffix(".onnx.gz") for path in sorted(skeleton.GRAPHS.glob("*.gz"))]
 TARGETS = ["sm_75", "sm_86", "sm_89", "sm_90", "sm_120"]
+MOST_KERNELS = {
+    "bert_base": 86,
+    "efficientnet_b0": 116,
+    "minilm_l6": 44,
+    "resnet50": 57,
+    "rtdetrv2_r18": 145,
+    "segformer_b0": 101,
+    "vit_b16": 88,
+    "yolo_s": 69,
+}
 PRECISIONS = {"fp32": ["--noTF32"], "tf32": [], "fp16": ["--fp16"], "bf16": ["--bf16"]}
 
 
@@ -92,3 +103,10 @@ def test_compiles_for_absent_gpus(compiler, zoo, name, target):
 @pytest.mark.parametrize("precision", PRECISIONS)
 def test_a_large_segmenter_builds_in_every_precision(compiler, zoo, precision):
     assert not zoo.dropped_tactics(compiler, "segformer_b0", "sm_90", *PRECISIONS[precision])
+
+
+@pytest.mark.parametrize("name", [slow_unless(name in QUICK, name) for name in NAMES])
+def test_fusion_leaves_few_kernels(compiler, zoo, name, tmp_path):
+    layers = tmp_path / "layers.json"
+    assert not zoo.dropped_tactics(compiler, name, "sm_90", "--fp16", f"--exportLayerInfo={layers}")
+    assert len(json.loads(layers.read_text())["Layers"]) <= MOST_KERNELS[name.split(".")[0]]

@@ -19,7 +19,8 @@ constexpr int kBlock = 128;
 constexpr int kLargestBlock = 1024;
 // Threads for each multiprocessor that hide the latency of memory.
 constexpr int kBusyThreads = 512;
-constexpr int64_t kMostTiledStatements = 6000;
+constexpr int64_t kMostTiledStatements = 10000;
+constexpr int64_t kSmallWindow = 9;
 constexpr std::array kOffersByEffort{1, 2, 3, 5, 8, 12};
 
 int power_of_two_for(int64_t count, int most) {
@@ -65,8 +66,11 @@ class Scheduler {
   bool terms_are_adjacent() const {
     const Expr& longest =
         *std::ranges::max_element(reduces_, {}, [&](const Expr& x) { return problem_.typical(x.extent()); });
-    return std::ranges::any_of(find_all(longest, Op::load),
-                               [&](const Expr& load) { return is_adjacent(load, longest.arg(0)); });
+    const auto adjacent_along = [&](const Expr& variable) {
+      return std::ranges::count_if(find_all(longest, Op::load),
+                                   [&](const Expr& load) { return is_adjacent(load, variable); });
+    };
+    return adjacent_along(longest.arg(0)) > adjacent_along(indices_of(group_.domain).back());
   }
 
   /// The widest vector that divides the extent, and is 16 bytes of the narrowest type.
@@ -95,10 +99,13 @@ class Scheduler {
     const int widest = widest_for(group_.domain[last]);
     const bool is_stencil = !reduces_.empty() || accesses_.size() > 4;
     if (is_stencil && last > 0) {
-      for (const auto& [width, tile] :
-           {std::pair(4, 4), {4, 7}, {8, 4}, {4, 8}, {8, 2}, {4, 2}, {2, 7}, {4, 3}, {4, 5}})
+      // The larger the window, the more there is to share, and the longer the tile that pays.
+      std::vector<std::pair<int, int>> tilings{{4, 4}, {4, 7}, {4, 8}, {8, 4}, {4, 5}, {4, 3}, {8, 2}, {4, 2}, {2, 7}};
+      if (terms_ > kSmallWindow) std::rotate(tilings.begin(), tilings.begin() + 1, tilings.begin() + 3);
+      for (const auto& [width, tile] : tilings)
         if (width <= widest && divisible(group_.domain[last - 1], tile) && positions_ / width / tile >= busy_ / 4 &&
-            statements_ * tile <= kMostTiledStatements && schedules_.size() < 4)
+            statements_ * tile <= (reduces_.empty() ? kMostTiledStatements / 8 : kMostTiledStatements) &&
+            schedules_.size() < 3)
           offer_alone(last, width, tile);
     }
     int width = widest;
