@@ -250,7 +250,7 @@ class Operands {
 
 namespace stoker::kernels {{
 using Element = {};
-constexpr Tiling kTiling = {{{}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}}};
+constexpr Tiling kTiling = {{{}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}}};
 constexpr int kAxes = {};
 constexpr bool kConstantB = {};
 STOKER_DEVICE Geometry geometry_of(const Arguments& arguments) {{ return {}; }}
@@ -259,15 +259,18 @@ STOKER_DEVICE Geometry geometry_of(const Arguments& arguments) {{ return {}; }}
 #include "cuda/kernels/hopper_product/kernel.cuh"
 )",
                        info(dtype_).name, t.rows, t.columns, t.depth_bytes, t.width, t.warpgroups, t.teams, t.stages,
-                       t.persistent, t.exclusive, t.split, t.sharers, t.taps, t.loaded_rows, t.resident_steps, axes(),
-                       group_.slots[b_.slot].constant, print_geometry(t));
+                       t.persistent, t.exclusive, t.split, t.sharers, t.taps, t.loaded_rows, t.resident_steps,
+                       t.reads_b_once, axes(), group_.slots[b_.slot].constant, print_geometry(t));
   }
 
   void weigh_epilogue(Workload& work) const {
     constexpr uint64_t kRowAndColumn = 0b110;
     work.stored_bytes = 0;
     for (const ir::Store& store : group_.stores) {
-      work.stored_bytes += size_of(group_.slots[store.slot].dtype);
+      const int bytes = size_of(group_.slots[store.slot].dtype);
+      work.stored_bytes += bytes;
+      // A wider vector takes several stores, each of which would fill half of its sectors.
+      work.width = std::min(work.width, 16 / bytes);
       ir::visit(store.value, [&](const Expr& part) {
         if (part.op() == ir::Op::load && (part.indices() & kRowAndColumn) == kRowAndColumn)
           work.loaded_bytes += size_of(part.element());

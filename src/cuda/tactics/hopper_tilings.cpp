@@ -109,6 +109,7 @@ std::vector<Tiling> possible_tilings(const Workload& work, const ir::Target& tar
   options.vary({false, true}, [&](Tiling& tiling, bool resident) {
     const Division division(work, tiling);
     tiling.resident_steps = resident ? std::min<int64_t>(division.steps, target.shared_bytes / 256) : 0;
+    tiling.reads_b_once = resident || division.tiles <= target.multiprocessors;
     const bool possible = tiling.persistent && work.fixed_weights && division.strips <= target.multiprocessors &&
                           division.tiles > target.multiprocessors;
     if (resident) return possible && tiling.sharers == 1;

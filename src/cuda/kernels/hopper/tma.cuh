@@ -57,12 +57,6 @@ STOKER_DEVICE void load_box_once(void* to, const TensorMap& map, const int (&at)
       : "memory");
 }
 
-/// Brings a box of rank 5 into L2.
-STOKER_DEVICE void prefetch_box(const TensorMap& map, const int (&at)[5]) {
-  asm volatile("cp.async.bulk.prefetch.tensor.5d.L2.global [%0, {%1, %2, %3, %4, %5}];" ::"l"(&map), "r"(at[0]),
-               "r"(at[1]), "r"(at[2]), "r"(at[3]), "r"(at[4]));
-}
-
 }  // namespace stoker::kernels
 
 #endif

@@ -79,10 +79,10 @@ STOKER_DEVICE void load_a(const TensorMap& map, const Share& share) {
   });
 }
 
-/// Calls `use(offset, coordinates)` for the box of each tap of a step. The axes of b's map are k, three that reorder
-/// the columns (see Sums), and the slice. Sharers divide the last of the three.
-template <class Use>
-STOKER_DEVICE void for_boxes_of_b(const Share& share, const Tile& tile, const Step& step, const Use& use) {
+/// One box for each tap of the step. The axes of b's map are k, three that reorder the columns (see Sums), and the
+/// slice. Sharers divide the last of the three.
+STOKER_DEVICE void load_step_of_b(u8* to, const TensorMap& map, const Share& share, const Tile& tile, const Step& step,
+                                  Barrier& barrier) {
   constexpr int kTapBytes = kTiling.columns * kTiling.depth_bytes;
   const Geometry& geometry = share.geometry;
   const int part = share.rank % kTiling.sharers;
@@ -90,46 +90,30 @@ STOKER_DEVICE void for_boxes_of_b(const Share& share, const Tile& tile, const St
 #pragma unroll
   for (int i = 0; i < kAxes; ++i) slice += step.tap[i] * geometry.axes[i].slices;
 #pragma unroll
-  for (int tap = 0; tap < kTiling.taps; ++tap, slice += geometry.axes[0].slices) {
+  for (int tap = 0; tap < kTiling.taps; ++tap, slice += geometry.axes[0].slices, to += kTapBytes) {
     const int at[5] = {step.k, 0, tile.column / kTiling.width, part * (kTiling.width / 2 / kTiling.sharers), slice};
-    use(tap * kTapBytes + part * (kTapBytes / kTiling.sharers), at);
-  }
-}
-
-/// Brings what does not fit the ring as far as L2.
-STOKER_DEVICE void prefetch_b(const TensorMap& map, const Share& share, const Tile& tile, Step step) {
-#pragma unroll 1
-  for (u32 i = kStages; i < share.steps; ++i) {
-    step.advance();
-    for_boxes_of_b(share, tile, step, [&](int, const int(&at)[5]) { prefetch_box(map, at); });
+    if constexpr (kTiling.sharers > 1)
+      multicast_box(to + part * (kTapBytes / kTiling.sharers), map, at, barrier, kTiling.sharers);
+    else if constexpr (kConstantB && kTiling.reads_b_once)
+      load_box_once(to, map, at, barrier);
+    else
+      load_box<5>(to, map, at, barrier);
   }
 }
 
 STOKER_DEVICE void load_b(const TensorMap& map, const Share& share) {
-  const auto load = [&](const Tile& tile, const Step& step, u32 stage, Barrier& barrier) {
-    for_boxes_of_b(share, tile, step, [&](int offset, const int(&at)[5]) {
-      if constexpr (kTiling.sharers > 1)
-        multicast_box(shared::b(stage) + offset, map, at, barrier, kTiling.sharers);
-      else if constexpr (kConstantB && (kResident || !kTiling.persistent))
-        load_box_once(shared::b(stage) + offset, map, at, barrier);
-      else
-        load_box<5>(shared::b(stage) + offset, map, at, barrier);
-    });
-  };
-
   if constexpr (!kConstantB) wait_for_inputs();
   if constexpr (kResident) {
     arrive_expecting(shared::resident(), kTiling.resident_steps * shared::kBBytes);
     Step step(share.geometry, 0);
 #pragma unroll 1
-    for (u32 i = 0; i < share.steps; ++i, step.advance()) load(share.tile(0), step, i, shared::resident());
+    for (u32 i = 0; i < share.steps; ++i, step.advance())
+      load_step_of_b(shared::b(i), map, share, share.tile(0), step, shared::resident());
   } else {
     Cursor cursor(0);
     share.for_tiles(0, 1, [&](const Tile& tile, u32) {
-      const bool prefetches = kConstantB && !kTiling.persistent && tile.row == 0;
       fill_ring(share, cursor, shared::kBBytes, [&](const Step& step, u32 stage) {
-        load(tile, step, stage, shared::full(stage));
-        if (prefetches && cursor.lap == 0 && stage == kStages - 1) prefetch_b(map, share, tile, step);
+        load_step_of_b(shared::b(stage), map, share, tile, step, shared::full(stage));
       });
     });
     // The block must outlive its sharer's last releases. A barrier of the cluster would not wait for them to land.

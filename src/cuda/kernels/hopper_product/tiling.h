@@ -23,8 +23,9 @@ struct Tiling {
   /// Taps along the width in one step. They read the same pixels of a, each from its own first row. The rows then count
   /// positions across the padded width, and those where the window does not fit are dropped.
   int taps = 1;
-  int loaded_rows = 64;    ///< Of a in one step: more than `rows` for further taps, or else fewer if a has no more.
-  int resident_steps = 0;  ///< If not 0, all of them: the block keeps to one strip of tiles, and loads its b once.
+  int loaded_rows = 64;       ///< Of a in one step: more than `rows` for further taps, or else fewer if a has no more.
+  int resident_steps = 0;     ///< If not 0, all of them: the block keeps to one strip of tiles, and loads its b once.
+  bool reads_b_once = false;  ///< All that need a part of b load it at about one time, so L2 need not keep it.
 
   constexpr STOKER_SCALAR int cluster() const { return split * sharers; }
   constexpr STOKER_SCALAR int consumers() const { return 128 * warpgroups * teams; }

@@ -59,7 +59,6 @@ inline void copy_box(const TensorLayout& layout, int rank, const int (&first)[5]
 namespace stoker::kernels {
 
 inline void prefetch_map(const TensorMap&) {}
-inline void prefetch_box(const TensorMap&, const int (&)[5]) {}
 
 template <int kRank>
 void load_box(void* to, const TensorMap& map, const int (&at)[5], Barrier& barrier) {
