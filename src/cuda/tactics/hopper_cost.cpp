@@ -1,4 +1,4 @@
-// The constants are fitted to bench/products on an H100. They rank tilings well, but are not the hardware's own.
+// The constants are fitted to times measured on an H100. They rank tilings well, but are not the hardware's own.
 #include "cuda/tactics/hopper_cost.h"
 
 #include <algorithm>
@@ -11,21 +11,21 @@ using kernels::Tiling;
 
 // In bytes a cycle.
 constexpr double kMemoryRate = 1800;
-constexpr double kCacheRate = 7000;
-constexpr double kLoadRate = 210;  // This and the next two are for one multiprocessor.
-constexpr double kStoreRate = 120;
-constexpr double kSendRate = 14;
+constexpr double kCacheRate = 7200;
+constexpr double kLoadRate = 230;  // This and the next two are for one multiprocessor.
+constexpr double kStoreRate = 110;
+constexpr double kSendRate = 13;
 
 // In cycles.
-constexpr double kLaunch = 2100;
-constexpr double kColdStart = 330;
+constexpr double kLaunch = 2000;
+constexpr double kColdStart = 360;
 constexpr double kOverHalf = 80;
-constexpr double kLateOperands = 430;
-constexpr double kRefill = 160;
+constexpr double kLateOperands = 410;
+constexpr double kRefill = 100;
 constexpr double kStep = 140;
-constexpr double kGather = 180;
-constexpr double kPairing = 340;
-constexpr double kNewBlock = 400;
+constexpr double kGather = 200;
+constexpr double kPairing = 290;
+constexpr double kNewBlock = 180;
 
 constexpr double kCacheBytes = 30e6;
 constexpr double kLeastRowBytes = 110;  // TMA takes about as long over a narrower row.
@@ -33,7 +33,7 @@ constexpr double kLeastRowBytes = 110;  // TMA takes about as long over a narrow
 int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
 /// Two limits that overlap, but for a little where they are close. A greater `sharpness` means more overlap.
-double overlapped(double a, double b, double sharpness = 4.5) {
+double overlapped(double a, double b, double sharpness = 3.7) {
   return std::pow(std::pow(a, sharpness) + std::pow(b, sharpness), 1 / sharpness);
 }
 
@@ -43,8 +43,9 @@ class Estimate {
       : work_(work), tiling_(tiling), division_(work, tiling), steps_(ceil_div(division_.steps, tiling.split)) {
     const int64_t blocks = division_.tiles * tiling.split, all = target.multiprocessors;
     // Large clusters leave some multiprocessors over, and so do blocks that keep to their strips.
-    const int64_t usable =
-        resident() ? all / division_.strips * division_.strips : all - 3 * std::max(tiling.split - 2, 0);
+    const int64_t usable = resident()         ? all / division_.strips * division_.strips
+                           : tiling.split > 2 ? all - all / 10
+                                              : all;
     rounds_ = ceil_div(blocks, std::max<int64_t>(usable, 1));
     active_ = std::min(blocks, all);
     halves_ = !tiling.exclusive && 2 * tiling.shared_bytes() < target.shared_bytes;
@@ -74,8 +75,8 @@ class Estimate {
   double elements() const { return 1.0 * tiling_.rows * tiling_.columns; }
 
   double start() const {
-    const double preloading = preloaded() * b_bytes() * (early_ ? 0.1 : 0.6);
-    const double crowding = crowded_ ? 0.11 * (a_bytes() + b_bytes()) : 0;
+    const double preloading = preloaded() * b_bytes() * (early_ ? 0.2 : 0.6);
+    const double crowding = crowded_ ? 0.1 * (a_bytes() + b_bytes()) : 0;
     return steps_ * (preloading + crowding) / load_rate() + (early_ ? 0 : kColdStart) + (halves_ ? 0 : kOverHalf) +
            (tiling_.sharers > 1 ? kPairing : 0);
   }
@@ -83,7 +84,7 @@ class Estimate {
   double main_loop() const {
     // A narrow wgmma is bound by reading its operands from shared memory.
     const int products = tiling_.taps * tiling_.depth_bytes / 32 * tiling_.rows / 64;
-    const double multiplying = products * std::max(tiling_.columns / 2, 16 + tiling_.columns / 4);
+    const double multiplying = 0.96 * products * std::max(tiling_.columns / 2, 16 + tiling_.columns / 4);
     const double loading = (a_bytes() + b_bytes() * (1 - preloaded())) / load_rate();
     const bool wraps = tiling_.stages < steps_ || (tiling_.persistent && rounds_ > 1);
     const double refilling = wraps ? (kRefill + multiplying) / std::max(tiling_.stages - 1, 1) : 0;
@@ -94,7 +95,7 @@ class Estimate {
     const double split = tiling_.split, kept = elements() * std::min(1.0, 1.0 * work_.rows / tiling_.rows);
     const double narrowness = 1 + 8.6 / (tiling_.width * work_.stored_bytes);
     const double moving = kept * (work_.stored_bytes + work_.loaded_bytes) * narrowness / kStoreRate;
-    const double computing = elements() * (work_.epilogue_operations + 2.5) / (tiling_.warpgroups == 1 ? 177 : 230);
+    const double computing = elements() * (work_.epilogue_operations + 3.5) / (tiling_.warpgroups == 1 ? 185 : 240);
     const double gathering = split > 1 ? kGather + kept * 4 * (1 - 1 / split) / kSendRate : 0;
     const int operand_registers = tiling_.sum_registers() * work_.loaded_bytes / 4;
     const bool late = operand_registers > std::max(tiling_.spare_registers(), 0);
