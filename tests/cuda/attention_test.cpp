@@ -164,7 +164,7 @@ TEST_P(Attention, CausalHeadsInSections) {
 
 TEST_P(Attention, HugeScores) {
   request.effort = 0;
-  ir::Group group = attention_group({.queries = 20, .keys = 1100, .depth = 8});
+  ir::Group group = attention_group({.queries = 36, .keys = 1100, .depth = 8});
   Trial trial(group);
   // Small whole numbers times powers of two, so that the products are exact and the greatest ones tie.
   trial.fill(call_of(group).q.slot, [](int64_t i) { return i / 8 % 5 == 0 ? 0x1p-14 : 2048.0 * (i / 8 % 7 - 3); });
@@ -182,7 +182,7 @@ TEST_P(Attention, AnyScale) {
 }
 
 TEST_P(Attention, ScoresThatKeepGrowing) {
-  ir::Group group = attention_group({.queries = 20, .keys = 3000, .depth = 8});
+  ir::Group group = attention_group({.queries = 36, .keys = 3000, .depth = 8});
   Trial trial(group);
   trial.fill(call_of(group).q.slot, [](int64_t i) { return 0.125 * static_cast<double>(i / 8 - 4); });
   trial.fill(call_of(group).k.slot, [](int64_t i) { return static_cast<double>(i / 16) / 100; });
