@@ -32,7 +32,7 @@ namespace nvinfer1 {
 
 using AsciiChar = char;
 
-/// stoker.h adds the element types that TensorRT lacks. No tensor has kFP8, kINT4, kFP4 or kE8M0.
+/// stoker.h adds the element types that TensorRT lacks. No tensor has kINT4 or kFP4, which are packed.
 enum class DataType : int32_t {
   kFLOAT = 0,
   kHALF = 1,

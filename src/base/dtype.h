@@ -22,6 +22,18 @@ enum class DType : uint8_t {
   u32 = 12,
   u64 = 13,
   bf16 = 16,
+  f8e4m3 = 17,
+  f8e4m3uz = 18,
+  f8e5m2 = 19,
+  f8e5m2uz = 20,
+  u4 = 21,
+  i4 = 22,
+  f4e2m1 = 23,
+  f8e8m0 = 24,
+  u2 = 25,
+  i2 = 26,
+  f6e2m3 = 27,
+  f6e3m2 = 28,
 };
 
 /// A row of the one table that describes element types.
@@ -34,6 +46,7 @@ struct DTypeInfo {
   const char* name;        ///< In IR text and in scalar.h: "f32".
   const char* label;       ///< For users: "FP32".
   std::optional<int> api;  ///< The nvinfer1::DataType, where TensorRT has one.
+  int bits = 8 * bytes;    ///< An element of fewer than 8 still has a byte to itself, except in an ONNX file.
 };
 
 std::span<const DTypeInfo> all_dtypes();

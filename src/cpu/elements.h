@@ -9,7 +9,7 @@ namespace stoker::cpu {
 /// The C++ type of ir::arithmetic_type.
 template <class Element>
 using Arithmetic = std::conditional_t<
-    std::is_class_v<Element>, scalar::f32,
+    scalar::kEncoded<Element> && !scalar::kSmallInteger<Element>, scalar::f32,
     std::conditional_t<scalar::kReal<Element> || std::is_same_v<Element, bool> || std::is_same_v<Element, scalar::u64>,
                        Element, scalar::i64>>;
 

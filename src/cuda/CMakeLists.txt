@@ -2,7 +2,7 @@ stoker_layer(cuda plan)
 
 # The files that kernels include become a table of strings, for NVRTC.
 file(GLOB_RECURSE kernel_headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/src kernels/*)
-list(APPEND kernel_headers ir/scalar.h)
+list(APPEND kernel_headers ir/elements.h ir/scalar.h)
 list(TRANSFORM kernel_headers PREPEND ${PROJECT_SOURCE_DIR}/src/ OUTPUT_VARIABLE kernel_header_paths)
 add_custom_command(
   OUTPUT kernel_headers.inc

@@ -26,6 +26,18 @@ auto with_element_type(DType dtype, Work work) {
     STOKER_CASE(u16);
     STOKER_CASE(u32);
     STOKER_CASE(u64);
+    STOKER_CASE(f8e4m3);
+    STOKER_CASE(f8e4m3uz);
+    STOKER_CASE(f8e5m2);
+    STOKER_CASE(f8e5m2uz);
+    STOKER_CASE(u4);
+    STOKER_CASE(i4);
+    STOKER_CASE(f4e2m1);
+    STOKER_CASE(f8e8m0);
+    STOKER_CASE(u2);
+    STOKER_CASE(i2);
+    STOKER_CASE(f6e2m3);
+    STOKER_CASE(f6e3m2);
 #undef STOKER_CASE
   }
   fail("element type {} is unknown", static_cast<int>(dtype));

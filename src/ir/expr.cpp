@@ -115,7 +115,7 @@ Expr intern(Expr::Node node) {
 
 Bounds bounds_of(DType dtype) {
   if (dtype == DType::boolean) return {0, 1};
-  const int bits = 8 * size_of(dtype);
+  const int bits = info(dtype).bits;
   if (is_real(dtype) || bits == 64) return {};
   if (info(dtype).kind == DTypeInfo::Kind::unsigned_integer) return {0, (int64_t{1} << bits) - 1};
   return {-(int64_t{1} << (bits - 1)), (int64_t{1} << (bits - 1)) - 1};
@@ -123,9 +123,9 @@ Bounds bounds_of(DType dtype) {
 
 const char* name(Op op) {
 #define STOKER_NAME(name, ...) #name,
-  static constexpr std::array kNames{"constant", "symbol",      "index",
-                                     "counter",  "accumulator", "load",
-                                     "reduce",   "cast",        STOKER_SCALAR_OPS(STOKER_NAME)};
+  static constexpr std::array kNames{"constant",    "symbol", "index",  "counter",
+                                     "accumulator", "load",   "reduce", "cast",
+                                     "encode",      "decode", "clock",  STOKER_SCALAR_OPS(STOKER_NAME)};
 #undef STOKER_NAME
   static_assert(kNames.size() == static_cast<size_t>(Op::select) + 1 && kNames.size() <= 64);
   return kNames[static_cast<size_t>(op)];
@@ -193,6 +193,8 @@ Index indices_of(std::span<const Expr> shape) {
 }
 
 Expr accumulator(DType type) { return intern({.op = Op::accumulator, .type = type}); }
+
+Expr read_clock() { return intern({.op = Op::clock, .type = DType::u64}); }
 
 Expr load(int id, DType element, Index indices) {
   for (const Expr& position : indices)

@@ -24,6 +24,9 @@ enum class Op : uint8_t {
   load,         ///< An element of value or buffer `id`. The arguments are its indices.
   reduce,       ///< Arguments: a counter, and the body to fold with `combiner` over it.
   cast,         ///< Rounds or wraps to `element`.
+  encode,       ///< The bits that an `element` of this value has, as u64.
+  decode,       ///< The `element` that has these bits.
+  clock,        ///< A u64 that differs from run to run, and between readings: only a stored scalar may hold it.
   // The scalar operations, in the order of scalar.h. On i64, `add` and `mul` take two or more arguments.
   add,
   sub,
@@ -35,6 +38,11 @@ enum class Op : uint8_t {
   min,
   max,
   pow,
+  bit_and,
+  bit_or,
+  bit_xor,
+  shift_left,
+  shift_right,
   neg,
   abs,
   floor,
@@ -46,6 +54,9 @@ enum class Op : uint8_t {
   log1p,
   sin,
   cos,
+  asin,
+  acos,
+  atan,
   tanh,
   erf,
   sigmoid,
@@ -136,12 +147,14 @@ Expr index(int axis, const Expr& extent);
 /// One index for each axis.
 Index indices_of(std::span<const Expr> shape);
 Expr accumulator(DType type = DType::f32);
+Expr read_clock();
 
 /// A load must be in range wherever its value is used. It may be out of range in the arm of a `select` that is not
 /// taken, so a device either skips that arm or confines the address. Indices that come from data need a `clamp`.
 Expr load(int id, DType element, Index indices);
 
 /// Folds `body(k)` for k from 0 to `extent` - 1, in any order. Reduce several axes as one, with `unflatten`.
+/// The extent may differ from element to element, and come from data if it is clamped.
 Expr reduce(Op combiner, const Expr& extent, const std::function<Expr(const Expr&)>& body);
 /// What a reduce over nothing gives.
 Expr identity_of(Op combiner, DType type);
@@ -149,6 +162,8 @@ Expr identity_of(Op combiner, DType type);
 /// A scalar operation. Operands must agree in type, but an integer constant takes the type of the others.
 Expr apply(Op op, std::vector<Expr> args);
 Expr cast(const Expr& value, DType element);
+Expr encode(const Expr& value, DType element);
+Expr decode(const Expr& bits, DType element);
 
 inline Expr operator+(const Expr& a, const Expr& b) { return apply(Op::add, {a, b}); }
 inline Expr operator-(const Expr& a, const Expr& b) { return apply(Op::sub, {a, b}); }

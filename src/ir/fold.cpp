@@ -18,8 +18,8 @@ T value_of(const Expr& constant) {
 
 template <class T>
 Expr constant_of(T value) {
-  if constexpr (scalar::kSame<T, scalar::f16> || scalar::kSame<T, scalar::bf16>) {
-    return real(scalar::widen(value));
+  if constexpr (scalar::kEncoded<T>) {
+    return constant_of(scalar::widen(value));
   } else if constexpr (scalar::kReal<T>) {
     return real(value, sizeof(T) == 8 ? DType::f64 : DType::f32);
   } else if constexpr (scalar::kSame<T, bool>) {
@@ -89,6 +89,23 @@ void write_constant(std::byte* address, DType dtype, const Expr& value) {
     });
     return Expr();
   });
+}
+
+Expr encode(const Expr& value, DType element) {
+  STOKER_CHECK(value.type() == arithmetic_type(element), "{} is not the value of a {}", to_string(value),
+               info(element).label);
+  if (value.op() != Op::constant)
+    return intern({.op = Op::encode, .type = DType::u64, .element = element, .args = {value}});
+  scalar::u64 bits = 0;
+  write_constant(reinterpret_cast<std::byte*>(&bits), element, value);
+  return constant_of(bits);
+}
+
+Expr decode(const Expr& bits, DType element) {
+  const Expr word = cast(bits, DType::u64);
+  if (!is_real(element)) return cast(word, element);
+  if (word.op() == Op::constant) return constant_at(reinterpret_cast<const std::byte*>(&word.node().bits), element);
+  return intern({.op = Op::decode, .type = arithmetic_type(element), .element = element, .args = {word}});
 }
 
 int64_t evaluate(const Expr& size, std::span<const int64_t> symbols) {

@@ -43,6 +43,10 @@ Expr with_args(const Expr& expr, std::vector<Expr> args) {
       return load(expr.id(), expr.element(), std::move(args));
     case Op::cast:
       return cast(args[0], expr.element());
+    case Op::encode:
+      return encode(args[0], expr.element());
+    case Op::decode:
+      return decode(args[0], expr.element());
     default:
       return apply(expr.op(), std::move(args));
   }

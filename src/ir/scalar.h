@@ -1,13 +1,12 @@
-// What each scalar operation means. The host compiler and NVRTC both compile this file, so it includes nothing on the
-// device. Every function is total: no operand traps or is undefined.
+// What each scalar operation means. The host compiler and NVRTC both compile this file, so it includes no library on
+// the device. Every function is total: no operand traps or is undefined.
 #pragma once
 
-#ifdef __CUDACC_RTC__
-#define STOKER_SCALAR __device__ __forceinline__
-#else
+#ifndef __CUDACC_RTC__
 #include <math.h>  // NOLINT(modernize-deprecated-headers): the device has these overloads in the global namespace too
-#define STOKER_SCALAR inline
 #endif
+
+#include "ir/elements.h"
 
 // X(name, arity, operand types, result). Operands are of one type, but for the condition of `select`.
 #define STOKER_SCALAR_OPS(X)          \
@@ -21,6 +20,11 @@
   X(min, 2, number, same)             \
   X(max, 2, number, same)             \
   X(pow, 2, number, same)             \
+  X(bit_and, 2, integer, same)        \
+  X(bit_or, 2, integer, same)         \
+  X(bit_xor, 2, integer, same)        \
+  X(shift_left, 2, integer, same)     \
+  X(shift_right, 2, integer, same)    \
   X(neg, 1, number, same)             \
   X(abs, 1, number, same)             \
   X(floor, 1, real, same)             \
@@ -32,6 +36,9 @@
   X(log1p, 1, real, same)             \
   X(sin, 1, real, same)               \
   X(cos, 1, real, same)               \
+  X(asin, 1, real, same)              \
+  X(acos, 1, real, same)              \
+  X(atan, 1, real, same)              \
   X(tanh, 1, real, same)              \
   X(erf, 1, real, same)               \
   X(sigmoid, 1, real, same)           \
@@ -46,104 +53,6 @@
   X(select, 3, any, same)
 
 namespace stoker::scalar {
-
-// Element types, under the names of the type table.
-using boolean = bool;
-using i8 = signed char;
-using i16 = short;
-using i32 = int;
-using i64 = long long;
-using u8 = unsigned char;
-using u16 = unsigned short;
-using u32 = unsigned;
-using u64 = unsigned long long;
-using f32 = float;
-using f64 = double;
-struct f16 {
-  u16 bits;
-};
-struct bf16 {
-  u16 bits;
-};
-
-template <class A, class B>
-inline constexpr bool kSame = false;
-template <class A>
-inline constexpr bool kSame<A, A> = true;
-template <class T>
-inline constexpr bool kReal = kSame<T, f32> || kSame<T, f64>;
-template <class T>
-inline constexpr bool kSigned = T(-1) < T(0);
-
-template <class To, class From>
-STOKER_SCALAR To bit_cast(From from) {
-  static_assert(sizeof(To) == sizeof(From));
-  To to;
-#ifdef __CUDACC_RTC__
-  memcpy(&to, &from, sizeof to);
-#else
-  __builtin_memcpy(&to, &from, sizeof to);
-#endif
-  return to;
-}
-
-STOKER_SCALAR f32 widen(bf16 x) { return bit_cast<f32>(u32{x.bits} << 16); }
-
-STOKER_SCALAR bf16 to_bf16(f32 x) {
-  const u32 bits = bit_cast<u32>(x);
-  return {static_cast<u16>(x != x ? 0x7FFF : (bits + 0x7FFF + (bits >> 16 & 1)) >> 16)};
-}
-
-STOKER_SCALAR f32 widen(f16 x) {
-#ifdef __CUDACC_RTC__
-  f32 wide;
-  asm("cvt.f32.f16 %0, %1;" : "=f"(wide) : "h"(x.bits));
-  return wide;
-#else
-  const u32 sign = (x.bits & 0x8000U) << 16;
-  const u32 rest = (x.bits & 0x7FFFU) << 13;
-  // The product rebiases the exponent, and normalises subnormals.
-  return bit_cast<f32>(sign | (rest >= 0x0F800000 ? rest | 0x7F800000 : bit_cast<u32>(bit_cast<f32>(rest) * 0x1p112F)));
-#endif
-}
-
-STOKER_SCALAR f16 to_f16(f32 x) {
-#ifdef __CUDACC_RTC__
-  f16 narrow;
-  asm("cvt.rn.f16.f32 %0, %1;" : "=h"(narrow.bits) : "f"(x));
-  return narrow;
-#else
-  const u32 sign = bit_cast<u32>(x) >> 16 & 0x8000;
-  const u32 rest = bit_cast<u32>(x) & 0x7FFFFFFF;
-  const u32 subnormal =
-      bit_cast<u32>(bit_cast<f32>(rest) + 0.5F) - 0x3F000000;  // the sum rounds to a multiple of 2^-24
-  const u32 normal = (rest - 0x38000000 + 0xFFF + (rest >> 13 & 1)) >> 13;
-  const u32 special = rest > 0x7F800000 ? 0x7E00 : 0x7C00;
-  return {static_cast<u16>(sign | (rest >= 0x47800000 ? special : rest < 0x38800000 ? subnormal : normal))};
-#endif
-}
-
-/// Converts between any two element types. Reals round to nearest; integers wrap; a real becomes an integer by
-/// truncating and saturating to 64 bits, with NaN as 0, and then wrapping.
-template <class To, class From>
-STOKER_SCALAR To convert(From x) {
-  if constexpr (kSame<To, From>) {
-    return x;
-  } else if constexpr (kSame<From, f16> || kSame<From, bf16>) {
-    return convert<To>(widen(x));
-  } else if constexpr (kSame<To, f16>) {
-    return to_f16(static_cast<f32>(x));
-  } else if constexpr (kSame<To, bf16>) {
-    return to_bf16(static_cast<f32>(x));
-  } else if constexpr (kReal<From> && kSame<To, u64>) {
-    return x >= From(0x1p64) ? ~u64{0} : x >= 0 ? static_cast<u64>(x) : static_cast<u64>(convert<i64>(x));
-  } else if constexpr (kReal<From> && !kReal<To> && !kSame<To, bool>) {
-    constexpr i64 kMost = 0x7FFFFFFFFFFFFFFF;
-    return static_cast<To>(x != x ? 0 : x >= From(0x1p63) ? kMost : x <= From(-0x1p63) ? -kMost - 1 : i64(x));
-  } else {
-    return static_cast<To>(x);
-  }
-}
 
 // Integers wrap. Kernels use i32 only for values whose bounds rule that out.
 template <class T>
@@ -237,6 +146,28 @@ STOKER_SCALAR T pow(T base, T exponent) {
   }
 }
 
+template <class T>
+STOKER_SCALAR T bit_and(T a, T b) {
+  return a & b;
+}
+template <class T>
+STOKER_SCALAR T bit_or(T a, T b) {
+  return a | b;
+}
+template <class T>
+STOKER_SCALAR T bit_xor(T a, T b) {
+  return a ^ b;
+}
+// A count that is negative or too large shifts every bit out. Signed integers keep their sign on the way right.
+template <class T>
+STOKER_SCALAR T shift_left(T x, T count) {
+  return u64(count) < 8 * sizeof(T) ? static_cast<T>(u64(x) << count) : 0;
+}
+template <class T>
+STOKER_SCALAR T shift_right(T x, T count) {
+  return u64(count) < 8 * sizeof(T) ? x >> count : x >> (8 * sizeof(T) - 1) >> 1;
+}
+
 #define STOKER_LIBM(name, function) \
   template <class T>                \
   STOKER_SCALAR T name(T x) {       \
@@ -251,6 +182,9 @@ STOKER_LIBM(log, log)
 STOKER_LIBM(log1p, log1p)
 STOKER_LIBM(sin, sin)
 STOKER_LIBM(cos, cos)
+STOKER_LIBM(asin, asin)
+STOKER_LIBM(acos, acos)
+STOKER_LIBM(atan, atan)
 STOKER_LIBM(tanh, tanh)
 STOKER_LIBM(erf, erf)
 #undef STOKER_LIBM

@@ -96,6 +96,9 @@ class Printer {
         return fmt::format("%{}[{}]", expr.id(), list(expr.args()));
       case Op::cast:
         return fmt::format("{}({})", info(expr.element()).name, print(expr.arg(0)));
+      case Op::encode:
+      case Op::decode:
+        return fmt::format("{}_{}({})", name(expr.op()), info(expr.element()).name, print(expr.arg(0)));
       case Op::reduce: {
         const std::string extent = print(expr.extent());
         return fmt::format("reduce_{}(k{} < {}: {})", name(expr.combiner()), expr.arg(0).id(), extent,

@@ -28,6 +28,19 @@ Bytes typed_data(const Message& tensor, DType dtype) {
   return Bytes::adopt(std::move(data));
 }
 
+size_t packed_size(int64_t count, DType dtype) { return (count * info(dtype).bits + 7) / 8; }
+
+/// Gives each element of under 8 bits a byte. In the file they follow each other, lowest bits first.
+Bytes unpacked(const Bytes& packed, int64_t count, int bits) {
+  std::vector<std::byte> elements(count);
+  const auto byte_at = [&](int64_t bit) { return std::to_integer<unsigned>(packed.data()[bit / 8]); };
+  for (int64_t k = 0; k < count; ++k) {
+    const unsigned window = byte_at(k * bits) | byte_at(k * bits + bits - 1) << 8;
+    elements[k] = static_cast<std::byte>(window >> k * bits % 8 & ((1U << bits) - 1));
+  }
+  return Bytes::adopt(std::move(elements));
+}
+
 size_t parse_size(const std::string& text) {
   size_t value = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
@@ -55,12 +68,17 @@ HostTensor TensorReader::dense(const Message& tensor) {
   HostTensor result{element_type(tensor.integer(schema::tensor::data_type), name),
                     tensor.integers(schema::tensor::dims)};
   try {
-    const size_t size = result.count() * size_of(result.dtype);
-    result.data = tensor.integer(schema::tensor::data_location) != 0 ? external_data(tensor, size)
-                  : tensor.has(schema::tensor::raw_data)             ? tensor.bytes(schema::tensor::raw_data)
-                                                                     : typed_data(tensor, result.dtype);
+    const int bits = info(result.dtype).bits;
+    const bool is_external = tensor.integer(schema::tensor::data_location) != 0;
+    // In a repeated field, 6-bit elements are not packed.
+    const bool is_packed = bits < 8 && (bits != 6 || is_external || tensor.has(schema::tensor::raw_data));
+    const size_t size = is_packed ? packed_size(result.count(), result.dtype) : result.count() * size_of(result.dtype);
+    result.data = is_external                            ? external_data(tensor, size)
+                  : tensor.has(schema::tensor::raw_data) ? tensor.bytes(schema::tensor::raw_data)
+                                                         : typed_data(tensor, result.dtype);
     STOKER_CHECK(result.data.size() == size, "{} {} takes {} bytes, but {} are stored", to_string(result.shape),
                  info(result.dtype).label, size, result.data.size());
+    if (is_packed) result.data = unpacked(result.data, result.count(), bits);
   } catch (const std::runtime_error& error) {
     fail("the tensor '{}': {}", name, error.what());
   }

@@ -119,7 +119,8 @@ class Precision {
     visit(map->body, [&](const Expr& part) {
       const Op op = part.op();
       const bool is_step = op == Op::floor || op == Op::ceil || op == Op::round || op == Op::rem || op == Op::equal ||
-                           (op == Op::cast && !is_real(part.type()));
+                           op == Op::encode ||
+                           (op == Op::cast && (!is_real(part.type()) || size_of(part.element()) == 1));
       // The sine of a rounded angle is far off, once the angle is large.
       if ((is_step && is_real(part.arg(0).type())) || op == Op::sin || op == Op::cos)
         for (const Value operand : loaded_ids(part)) facts_[operand].exact = true;

@@ -70,6 +70,10 @@ Range derive(const Expr& expr, const std::unordered_map<Expr, Range>& known) {
     case Op::tanh:
     case Op::erf:
       return {-1, 1};
+    case Op::asin:
+    case Op::acos:
+    case Op::atan:
+      return {-4, 4};
     case Op::sigmoid:
       return {0, 1};
     case Op::gelu:

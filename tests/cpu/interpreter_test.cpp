@@ -48,15 +48,23 @@ TEST(Interpreter, TransposesOntoAShortLastAxis) {
 }
 
 TEST(Interpreter, ReadsAndWritesEveryType) {
+  // The narrowest types cannot count to 100.
+  const auto largest = [](const DTypeInfo& type) {
+    return type.bits < 8 || (is_real(type.dtype) && type.bytes == 1) ? 1 : 100;
+  };
   for (const DTypeInfo& from : all_dtypes()) {
     for (const DTypeInfo& to : all_dtypes()) {
+      const int least = from.dtype == DType::f8e8m0 || to.dtype == DType::f8e8m0 ? 1 : 0;  // it has no zero
+      const auto value = [&](int64_t k) {
+        return std::max<int64_t>(k % (std::min(largest(from), largest(to)) + 1), least);
+      };
       SCOPED_TRACE(std::string(from.name) + " to " + to.name);
       ir::Group group{.domain = {300}};
       const int out = add_output(group, to.dtype, ir::cast(add_input(group, from.dtype), to.dtype));
       Trial trial(group);
-      trial.fill(0, [](int64_t k) { return k % 101; });
+      trial.fill(0, value);
       const bool truth = from.dtype == DType::boolean || to.dtype == DType::boolean;
-      expect_elements(trial.expected(out), [&](int64_t k) { return truth ? k % 101 != 0 : k % 101; });
+      expect_elements(trial.expected(out), [&](int64_t k) { return truth ? value(k) != 0 : value(k); });
     }
   }
 }

@@ -32,6 +32,8 @@ std::string Inputs::contents_of(const std::string& name, nvinfer1::DataType type
   const File* file = files_.find(name);
   if (file == nullptr) return random_array(type, shape, generator_).bytes;
   const Array& array = file->array;
+  if (file->is_typed && array.type != type && array.type == numpy_type_for(type) && array.shape == shape)
+    return converted(array, type).bytes;
   if (file->is_typed && (array.type != type || array.shape != shape))
     fail("input '{}' is {}, but '{}' holds {}", name, describe(type, shape), file->path,
          describe(array.type, array.shape));

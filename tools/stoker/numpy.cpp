@@ -86,6 +86,11 @@ std::string to_npy(const Array& array) {
 
 }  // namespace
 
+DataType numpy_type_for(DataType type) {
+  if (std::ranges::count(kNumpyTypes, type) != 0) return type;
+  return stoker::getTypeInfo(type).kind == stoker::TypeKind::kREAL ? DataType::kFLOAT : DataType::kINT8;
+}
+
 bool is_npy(std::string_view file) { return file.starts_with(kMagic); }
 
 Array read_npy(std::string_view file) {
@@ -120,8 +125,9 @@ void write_npz(const std::string& path, const std::vector<NamedArray>& arrays) {
 
   std::deque<std::string> members;  // The archive reads them when it is closed.
   for (const auto& [name, array] : arrays) {
-    const std::string& member = members.emplace_back(
-        array.type == DataType::kBF16 ? to_npy(converted(array, DataType::kFLOAT)) : to_npy(array));
+    const DataType type = numpy_type_for(array.type);
+    const std::string& member =
+        members.emplace_back(type == array.type ? to_npy(array) : to_npy(converted(array, type)));
     zip_source_t* source = zip_source_buffer(archive.get(), member.data(), member.size(), 0);
     const zip_int64_t index = zip_file_add(archive.get(), (name + ".npy").c_str(), source, ZIP_FL_OVERWRITE);
     if (index < 0) zip_source_free(source);

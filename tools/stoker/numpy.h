@@ -9,6 +9,9 @@
 
 namespace command {
 
+/// The type itself if NumPy has it, or else one that holds all its values.
+nvinfer1::DataType numpy_type_for(nvinfer1::DataType type);
+
 bool is_npy(std::string_view file);
 Array read_npy(std::string_view file);
 

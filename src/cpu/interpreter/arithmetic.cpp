@@ -71,6 +71,16 @@ struct Cast {
   static auto of(auto value) { return scalar::convert<Arithmetic<Element>>(scalar::convert<Element>(value)); }
 };
 
+template <class Element>
+struct Encode {
+  static auto of(auto value) { return scalar::encode(scalar::convert<Element>(value)); }
+};
+
+template <class Element>
+struct Decode {
+  static auto of(scalar::u64 bits) { return scalar::convert<Arithmetic<Element>>(scalar::decode<Element>(bits)); }
+};
+
 template <class Combiner, class T>
 using Total = std::conditional_t<std::is_same_v<Combiner, Operation<ir::Op::add>> && scalar::kReal<T>, scalar::f64, T>;
 
@@ -151,6 +161,14 @@ Function cast(DType from, DType element) {
   return with_arithmetic_type(from, [&]<class From>(From) {
     return ir::with_element_type(element, []<class Element>(Element) -> Function { return map<Cast<Element>, From>; });
   });
+}
+
+Function encode(DType element) {
+  return ir::with_element_type(element, []<class T>(T) -> Function { return map<Encode<T>, Arithmetic<T>>; });
+}
+
+Function decode(DType element) {
+  return ir::with_element_type(element, []<class T>(T) -> Function { return map<Decode<T>, scalar::u64>; });
 }
 
 Function broadcast(DType type) {

@@ -54,6 +54,14 @@ std::vector<int> loop_order(const ir::Group& group) {
   return order;
 }
 
+Instruction::Function function_of(const Expr& operation) {
+  const DType type = operation.args().back().type();
+  if (operation.op() == Op::cast) return instructions::cast(type, operation.element());
+  if (operation.op() == Op::encode) return instructions::encode(operation.element());
+  if (operation.op() == Op::decode) return instructions::decode(operation.element());
+  return instructions::apply(operation.op(), type);
+}
+
 class Compiler {
  public:
   explicit Compiler(const ir::Group& group) : group_(group) {}
@@ -161,6 +169,8 @@ class Compiler {
         return constant(value);
       case Op::symbol:
         return emit(scope, DType::i64, {.function = instructions::read_symbol, .immediate = value.id()});
+      case Op::clock:
+        return emit(scope, DType::u64, {.function = instructions::read_clock});
       case Op::index:
       case Op::counter:
       case Op::accumulator:
@@ -194,10 +204,7 @@ class Compiler {
   Register emit_operation(const Expr& value, Scope& scope, bool varying) {
     const std::span<const Expr> args = value.args();
     if (args.size() > 2 && value.op() != Op::select) return emit_chain(value, scope, varying);
-    const DType type = args.back().type();
-    Instruction instruction{
-        value.op() == Op::cast ? instructions::cast(type, value.element()) : instructions::apply(value.op(), type),
-        varying};
+    Instruction instruction{function_of(value), varying};
     for (size_t k = 0; k < args.size(); ++k) instruction.operands[k] = spread(args[k], varying ? scope.lanes : Lanes{});
     return emit(scope, value.type(), std::move(instruction));
   }

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <chrono>
 #include <cstring>
 #include <numeric>
 
@@ -8,6 +9,10 @@ namespace stoker::cpu::instructions {
 
 void read_symbol(const Instruction& instruction, const Frame& frame, Strip /*strip*/) {
   frame.integer(instruction.result) = frame.symbols[instruction.immediate];
+}
+
+void read_clock(const Instruction& instruction, const Frame& frame, Strip /*strip*/) {
+  frame.integer(instruction.result) = std::chrono::system_clock::now().time_since_epoch().count();
 }
 
 void positions(const Instruction& instruction, const Frame& frame, Strip strip) {

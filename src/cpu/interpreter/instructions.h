@@ -13,6 +13,9 @@ using Function = Instruction::Function;
 Function apply(ir::Op op, DType type);
 /// Rounds or wraps to `element`. The result has its arithmetic type.
 Function cast(DType from, DType element);
+/// From a value to the bits of an `element`, and back.
+Function encode(DType element);
+Function decode(DType element);
 /// Copies a uniform value to the first `immediate` lanes.
 Function broadcast(DType type);
 
@@ -36,6 +39,7 @@ Function store_scattered(DType element);
 
 /// The value of symbol `immediate`.
 void read_symbol(const Instruction& instruction, const Frame& frame, Strip strip);
+void read_clock(const Instruction& instruction, const Frame& frame, Strip strip);
 /// Each lane's position.
 void positions(const Instruction& instruction, const Frame& frame, Strip strip);
 

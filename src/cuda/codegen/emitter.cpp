@@ -210,6 +210,7 @@ std::string Emitter::long_reduce(const Expr& reduction, const Expr& guard) {
     if (!inner.has_free_counter()) value(inner, guard);
   const bool is_vector = by_lane(reduction) || by_lane(guard);
   const std::string partial = begin_fold(reduction, is_vector);
+  if (reduction.extent().has(Op::load)) bind(reduction.extent(), value(reduction.extent(), guard));
   repeat(reduction.extent(), false,
          [&](const Expr& term) { fold(reduction, partial, is_vector, body_at(reduction, term), guard); });
   return remember(reduction, guard, partial + (is_vector ? "[lane]" : "[0]"));

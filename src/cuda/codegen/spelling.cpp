@@ -50,6 +50,10 @@ std::string spell_operation(const Expr& expr, std::vector<std::string> operands)
   const Op op = expr.op();
   if (op == Op::cast)
     return fmt::format("convert<{}>(convert<{}>({}))", type_name(expr), info(expr.element()).name, operands[0]);
+  if (op == Op::clock) return "read_clock()";
+  if (op == Op::encode) return fmt::format("scalar::encode(convert<{}>({}))", info(expr.element()).name, operands[0]);
+  if (op == Op::decode)
+    return fmt::format("convert<{}>(scalar::decode<{}>({}))", type_name(expr), info(expr.element()).name, operands[0]);
   const DType type = expr.args().back().type();
   if (type == DType::boolean && op != Op::select && op != Op::equal)
     return fmt::format("scalar::{}({})", name(op), fmt::join(operands, ", "));

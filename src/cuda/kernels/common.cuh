@@ -9,6 +9,8 @@ namespace stoker::kernels {
 
 using scalar::bf16, scalar::boolean, scalar::f16, scalar::f32, scalar::f64;
 using scalar::bit_cast, scalar::convert;
+using scalar::f4e2m1, scalar::f6e2m3, scalar::f6e3m2, scalar::i2, scalar::i4, scalar::u2, scalar::u4;
+using scalar::f8e4m3, scalar::f8e4m3uz, scalar::f8e5m2, scalar::f8e5m2uz, scalar::f8e8m0;
 using scalar::i16, scalar::i32, scalar::i64, scalar::i8, scalar::u16, scalar::u32, scalar::u64, scalar::u8;
 
 constexpr u32 kAllLanes = 0xFFFFFFFF;
@@ -37,6 +39,13 @@ STOKER_DEVICE void release_next_kernel() {
 #if __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.launch_dependents;");
 #endif
+}
+
+/// The time of day moves in coarse steps, so the count of cycles is mixed in.
+STOKER_DEVICE u64 read_clock() {
+  u64 nanoseconds;
+  asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(nanoseconds));
+  return nanoseconds ^ static_cast<u64>(clock64()) << 32;
 }
 
 STOKER_DEVICE u8* dynamic_shared() {

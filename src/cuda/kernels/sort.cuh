@@ -48,8 +48,8 @@ struct Order {
   }
 };
 
-/// Config has kDescending, kThreads (a power of two), and the types Element, Value (the same, but f32 for 16-bit reals)
-/// and Key (u32, or u64 for 8-byte elements).
+/// Config has kDescending, kThreads (a power of two), and the types Element, Value (the same, but f32 or i8 if C++
+/// lacks it) and Key (u32, or u64 for 8-byte elements).
 template <class Config>
 class RowSort {
   using T = typename Config::Element;

@@ -1,4 +1,4 @@
-// The files of cuda/kernels, and ir/scalar.h, as they were when the library was built.
+// The files of cuda/kernels, and the two of ir that they include, as they were when the library was built.
 #pragma once
 
 #include <string_view>

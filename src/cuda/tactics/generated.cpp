@@ -40,10 +40,14 @@ class Scheduler {
       std::ranges::move(find_all(store.value, Op::load), std::back_inserter(accesses_));
       statements_ += code_size(store.value);
     }
-    for (const Expr& reduction : reduces_) terms_ = std::max(terms_, problem.typical(reduction.extent()));
   }
 
   std::vector<Schedule> schedules() {
+    if (has_ragged_reduce()) {
+      group_.domain.empty() ? offer({.width = 1, .team = 1, .items = 32}) : offer_alone(last_axis(), 1);
+      return schedules_;
+    }
+    for (const Expr& reduction : reduces_) terms_ = std::max(terms_, problem_.typical(reduction.extent()));
     const bool is_long = !std::ranges::all_of(reduces_, is_short);
     if (has_rows(group_) || group_.domain.empty() || (is_long && terms_are_adjacent())) {
       offer_rows();
@@ -57,6 +61,14 @@ class Scheduler {
 
  private:
   int last_axis() const { return static_cast<int>(group_.domain.size()) - 1; }
+
+  /// Neither the lanes of a vector nor a team can share a loop whose length is each position's own.
+  bool has_ragged_reduce() const {
+    const auto is_ragged = [](const Expr& x) { return x.extent().has(Op::load) || x.extent().has(Op::index); };
+    return std::ranges::any_of(group_.stores, [&](const ir::Store& store) {
+      return std::ranges::any_of(find_all(store.value, Op::reduce), is_ragged);
+    });
+  }
 
   static bool is_adjacent(const Expr& access, const Expr& variable) {
     const auto line = affine_in(access.arg(0), variable);

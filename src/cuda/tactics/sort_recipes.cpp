@@ -18,7 +18,9 @@ KernelSpec launch(const ir::Group& group, const ir::Target& target, int threads)
   const int shared_bytes = 4 * threads * size_of(key) + 1056;
   const std::string config = ConfigStruct("Config")
                                  .type("Element", dtype)
-                                 .type("Value", is_real(dtype) ? ir::arithmetic_type(dtype) : dtype)
+                                 .type("Value", is_real(dtype)         ? ir::arithmetic_type(dtype)
+                                                : info(dtype).bits < 8 ? DType::i8
+                                                                       : dtype)
                                  .type("Key", key)
                                  .flag("kDescending", call.options.descending)
                                  .number("kThreads", threads)
