@@ -26,6 +26,16 @@ Taps Filter::taps(const Expr& coordinate, const Expr& extent) const {
           {left + 2, outer_cubic(2 - t, sharpness)}};
 }
 
+Taps linear_taps_in_zeros(const Expr& coordinate, const Expr& extent) {
+  // The clamp keeps an infinity from making the weights NaN.
+  Taps taps = Filter().taps(clamp(coordinate, -2, cast(extent, coordinate.type()) + 1), extent);
+  for (Tap& tap : taps) {
+    tap.inside = in_range(tap.position, extent);
+    tap.position = clamp(tap.position, 0, extent - 1);
+  }
+  return taps;
+}
+
 Expr blend(const std::vector<Taps>& axes, const std::function<Expr(const Index&)>& element) {
   struct Corner {
     Index index;

@@ -28,6 +28,9 @@ struct Filter {
   Taps taps(const Expr& coordinate, const Expr& extent) const;
 };
 
+/// The two neighbours of a real coordinate, on an axis with zeros all around it.
+Taps linear_taps_in_zeros(const Expr& coordinate, const Expr& extent);
+
 /// The weighted sum over every combination of one tap from each axis.
 Expr blend(const std::vector<Taps>& axes, const std::function<Expr(const Index&)>& element);
 

@@ -33,6 +33,7 @@ class Node {
       : graph_(graph), source_(source), inputs_(std::move(inputs)), input_read_(inputs_.size()) {}
 
   ir::Graph& graph() const { return graph_; }
+  const network::Node& source() const { return source_; }
   int opset() const { return source_.opset; }
   int output_count() const { return static_cast<int>(source_.outputs.size()); }
   bool wants_output(int position) const {

@@ -8,9 +8,12 @@ const Family& all_operators() {
   static const Family table = [] {
     Family all;
     for (const Family& family :
-         {attention_operators(), convolution_operators(), creation_operators(), indexing_operators(),
-          movement_operators(), normalization_operators(), pointwise_operators(), product_operators(),
-          quantization_operators(), reduction_operators(), resampling_operators(), shape_operators()})
+         {attention_operators(),   conversion_operators(), convolution_operators(),     creation_operators(),
+          determinant_operators(), fused_operators(),      fused_attention_operators(), indexing_operators(),
+          loss_operators(),        movement_operators(),   normalization_operators(),   packing_operators(),
+          patch_operators(),       pointwise_operators(),  product_operators(),         quantization_operators(),
+          random_operators(),      reduction_operators(),  region_operators(),          resampling_operators(),
+          shape_operators(),       signal_operators()})
       all.insert(all.end(), family.begin(), family.end());
     return all;
   }();
@@ -19,8 +22,9 @@ const Family& all_operators() {
 
 const Operator* find_operator(std::string_view domain, std::string_view name) {
   const Family& table = all_operators();
-  const auto found =
-      std::ranges::find_if(table, [&](const Operator& row) { return row.name == name && row.domain == domain; });
+  const auto found = std::ranges::find_if(table, [&](const Operator& row) {
+    return row.name == name && (row.domain == domain || row.domain == kAnyDomain);
+  });
   return found == table.end() ? nullptr : &*found;
 }
 

@@ -21,20 +21,34 @@ struct Operator {
   std::string_view domain;
 };
 
+constexpr std::string_view kMicrosoftDomain = "com.microsoft";
+/// As in TensorRT, a plugin is found by its name, in whatever domain an exporter puts it.
+constexpr std::string_view kAnyDomain = "*";
+
 using Family = std::vector<Operator>;
 
 Family attention_operators();
+Family conversion_operators();
 Family convolution_operators();
 Family creation_operators();
+Family determinant_operators();
+Family fused_operators();
+Family fused_attention_operators();
 Family indexing_operators();
+Family loss_operators();
 Family movement_operators();
 Family normalization_operators();
+Family packing_operators();
+Family patch_operators();
 Family pointwise_operators();
 Family product_operators();
 Family quantization_operators();
+Family random_operators();
 Family reduction_operators();
+Family region_operators();
 Family resampling_operators();
 Family shape_operators();
+Family signal_operators();
 
 const Family& all_operators();
 /// Null if there is none.

@@ -45,6 +45,14 @@ def weights(*shape):
     return np.random.default_rng(1).normal(size=shape).astype(np.float32)
 
 
+def octets(*shape):
+    return whole(*shape, low=0, high=256, dtype=np.uint8)
+
+
+def codes(*shape):
+    return np.random.default_rng(1).integers(0, 256, shape, np.uint8)
+
+
 def ints(*values):
     return np.array(values, np.int64)
 
@@ -53,31 +61,36 @@ def reals(*values):
     return np.array(values, np.float32)
 
 
-def case(op, *operands, outputs=1, opset=21, **attributes):
+def case(op, *operands, outputs=1, opset=21, domain="", **attributes):
     names = ["" if operand is None else f"x{k}" for k, operand in enumerate(operands)]
     inputs = {name: operand for name, operand in zip(names, operands, strict=True) if isinstance(operand, Input)}
-    results = [f"y{k}" for k in range(outputs)]
+    wanted = range(outputs) if isinstance(outputs, int) else outputs
+    results = [f"y{k}" if k in wanted else "" for k in range(max(wanted) + 1)]
     graph = helper.make_graph(
-        [helper.make_node(op, names, results, **attributes)],
+        [helper.make_node(op, names, results, domain=domain, **attributes)],
         op,
         [
             helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(np.dtype(i.dtype)), i.shape)
             for name, i in inputs.items()
         ],
-        [ValueInfoProto(name=name) for name in results],
+        [ValueInfoProto(name=name) for name in results if name],
         [
             numpy_helper.from_array(a, name)
             for name, a in zip(names, operands, strict=True)
             if isinstance(a, np.ndarray)
         ],
     )
-    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)], ir_version=10)
+    model = helper.make_model(
+        graph, opset_imports=[helper.make_opsetid(*entry) for entry in {domain: 1, "": opset}.items()], ir_version=10
+    )
     return pytest.param(model, inputs, id=op)
 
 
 IMAGE = x("n", 4, "h", "w")
 GRID = Input(("n", "w", 3, 2), values=(-2.5, 2.5))
 
+STEP = (np.array(0.25, np.float32), np.array(120, np.uint8))  # a scale and a zero point
+REGIONS = np.array([[0, 0, 9, 7], [-6, 3, 40, 31], [2.5, 1.25, 3, 2], [4, 4, 17, 5]], np.float32)
 CASES = [
     case("Add", x("n", 1, "w"), x("h", 1)),
     case("Div", whole("h", dtype=np.int32), ints(-3).astype(np.int32)),
@@ -190,6 +203,68 @@ CASES = [
         for align in (0, 1)
     ),
     case("QuantizeLinear", IMAGE, reals(0.01, 0.1, 1, 2), ints(0, 1, -9, 4).astype(np.int8)),
+    # Integer products. 700 spans several runs of the inner axis.
+    case("MatMulInteger", octets("n", "h", 700), codes(700, 5), np.array(3, np.uint8), codes(5)),
+    case("MatMulInteger", Input(("h", 700), np.uint8, (250, 256)), np.full((700, 2), 255, np.uint8)),
+    case("ConvInteger", octets("n", 4, "h", "w"), codes(6, 2, 3, 3), np.array(7, np.uint8), group=2, pads=[1] * 4),
+    case(
+        "QLinearConv",
+        octets("n", 4, "h", "w"),
+        *STEP,
+        codes(3, 4, 3, 3),
+        reals(1, 2, 4) / 1024,
+        ints(128, 128, 128).astype(np.uint8),
+        *STEP,
+        ints(9, -900, 0).astype(np.int32),
+        strides=[2, 1],
+        pads=[1] * 4,
+    ),
+    case("QLinearMatMul", octets("n", "h", 9), *STEP, codes(9, 3), reals(1, 2, 4) / 1024, codes(3), *STEP),
+    # Many updates land on one place.
+    *(
+        case("ScatterElements", x("n", 4, 9), whole("n", "w", 7, low=-4, high=4), x("n", "w", 7), axis=1, reduction=how)
+        for how in ("add", "mul", "min")
+    ),
+    case("ScatterND", x(3, 4, "w"), whole("n", "h", 2, low=-3, high=3), x("n", "h", "w"), reduction="add"),
+    case("ScatterND", whole(5), whole("h", 40, 1), whole("h", 40), reduction="max"),
+    # Regions and patches.
+    *(
+        case(
+            "RoiAlign",
+            x(2, 3, "h", "w"),
+            REGIONS,
+            whole(4, low=0, high=2),
+            mode=mode,
+            sampling_ratio=ratio,
+            output_height=2,
+            output_width=3,
+            spatial_scale=0.5,
+        )
+        for mode, ratio in (("avg", 0), ("avg", 2), ("max", 0))
+    ),
+    case("RoiAlign", x(1, 3, "h", "w"), Input(("n", 4), values=(0, 5)), whole("n", low=0, high=1), opset=10),
+    case("MaxRoiPool", IMAGE, np.pad(REGIONS, ((0, 0), (1, 0))), pooled_shape=[2, 3], spatial_scale=0.5),
+    case(
+        "DeformConv",
+        IMAGE,
+        weights(6, 2, 3, 3),
+        x("n", 36, "h", "w"),
+        weights(6),
+        x("n", 18, "h", "w"),
+        group=2,
+        offset_group=2,
+        pads=[1] * 4,
+    ),
+    case("Col2Im", x("n", 12, 12), ints(7, 5), ints(2, 3), strides=[2, 1], dilations=[2, 1], pads=[1, 0, 0, 1]),
+    case("Det", x("n", 7, 7)),
+    case(
+        "SoftmaxCrossEntropyLoss",
+        IMAGE,
+        whole("n", "h", "w", low=0, high=4),
+        reals(1, 2, 3, 4),
+        outputs=2,
+        ignore_index=2,
+    ),
 ]
 
 
@@ -201,9 +276,13 @@ def profile_flags(inputs):
         yield f"--{which}Shapes={','.join(shapes)}"
 
 
-@pytest.mark.parametrize(("model", "inputs"), CASES)
-def test_operator(stoker, model, inputs):
+def check_at_each_size(stoker, model, inputs):
     engine = stoker.build(model, "--noTF32", *profile_flags(inputs))
     rng = np.random.default_rng(0)
     for sizes in SIZES.values():
         stoker.check(model, {name: operand.example(rng, sizes) for name, operand in inputs.items()}, engine=engine)
+
+
+@pytest.mark.parametrize(("model", "inputs"), CASES)
+def test_operator(stoker, model, inputs):
+    check_at_each_size(stoker, model, inputs)

@@ -3,30 +3,15 @@
 #include <limits>
 
 #include "ir/calls.h"
+#include "ops/heads.h"
 #include "ops/rows.h"
 #include "ops/table.h"
 
 namespace stoker::ops {
 namespace {
 
-/// [batch, heads, tokens, size], from either that or [batch, tokens, heads * size].
-Tensor split_heads(Node& node, const Tensor& x, const std::string& count_attribute) {
-  STOKER_CHECK(x.rank() == 3 || x.rank() == 4, "expected 3 or 4 axes, but found {}", x.describe());
-  if (x.rank() == 4) {
-    node.disregard(count_attribute);
-    return x;
-  }
-  const int64_t heads = node.integer(count_attribute);
-  STOKER_CHECK(heads > 0, "'{}' must be positive, but is {}", count_attribute, heads);
-  node.require(equal(x.extent(2) % heads, 0), fmt::format("{} heads do not divide {}", heads, x.describe()));
-  return x.reshaped({x.extent(0), x.extent(1), heads, x.extent(2) / heads}).swapped(1, 2);
-}
-
 /// Undoes `split_heads(original)`.
-Tensor join_heads(const Tensor& x, const Tensor& original) {
-  if (original.rank() == 4) return x;
-  return x.swapped(1, 2).reshaped({x.extent(0), x.extent(2), x.extent(1) * x.extent(3)});
-}
+Tensor laid_out_like(const Tensor& x, const Tensor& original) { return original.rank() == 4 ? x : join_heads(x); }
 
 /// Keys or values, each head repeated for the query heads that share it.
 Tensor share_heads(Node& node, const Tensor& x, const Expr& heads) {
@@ -122,11 +107,11 @@ Results attention(Node& node) {
 
   if (cap > 0 || node.wants_output(3)) {
     const auto [y, stages] = spelled_out(node, q, k, v, mask, scale, cap);
-    return {join_heads(y, node.input(0)), keys, values, stages[shown]};
+    return {laid_out_like(y, node.input(0)), keys, values, stages[shown]};
   }
   const ir::Value y = ir::attention(node.graph(), q.value(), k.value(), v.value(), value_of(mask),
                                     {.scale = scale, .zero_masked_rows = mask.has_value()});
-  return {join_heads(node.wrap(y), node.input(0)), keys, values};
+  return {laid_out_like(node.wrap(y), node.input(0)), keys, values};
 }
 
 Results rotary_embedding(Node& node) {
@@ -152,7 +137,7 @@ Results rotary_embedding(Node& node) {
                         select(equal(half, 0), -partner, partner) * look_up(node.input(2), i, pair);
     return select(less(i[3], 2 * pairs), turned, x(i));
   });
-  return join_heads(y, node.input(0));
+  return laid_out_like(y, node.input(0));
 }
 
 }  // namespace

@@ -100,26 +100,58 @@ Tensor overwrite(Node& node, const Tensor& x, const Tensor& updates, const std::
   return node.wrap(ir::scatter(node.graph(), x.value(), positions.value(), updates.value()));
 }
 
-struct Candidate {
-  Expr lands_here;
-  Expr update;
+/// Updates, grouped by the place that they land on. Each place then folds its own, in a fixed order, so that no two
+/// threads write one element and the result never depends on timing.
+class Landings {
+ public:
+  /// `target({row, k})` is the place, one of `places` in its row, that update k of `count` lands on.
+  Landings(Node& node, const Expr& rows, const Expr& count, const Expr& places, const ir::Graph::Body& target)
+      : targets_(node.map(places.bounds().high <= INT32_MAX ? DType::i32 : DType::i64, {rows, count}, target)),
+        order_(node.wrap(ir::sort(node.graph(), targets_.value(), count, {.descending = false}))),
+        runs_(find_runs(node, places)) {}
+
+  Expr count(const Expr& row, const Expr& place) const {
+    return clamp(runs_({row, place, 1}) - runs_({row, place, 0}), 0, order_.extent(1));
+  }
+  /// Which update is number `k` of those that land on the place.
+  Expr update(const Expr& row, const Expr& place, const Expr& k) const {
+    return ranked(row, runs_({row, place, 0}) + k);
+  }
+
+ private:
+  Expr ranked(const Expr& row, const Expr& rank) const {
+    const Expr last = order_.extent(1) - 1;
+    return clamp(order_({row, clamp(rank, 0, last)}), 0, last);
+  }
+
+  /// [row, place, 2]: where the place's run of the sorted updates starts and ends. The updates at its ends write
+  /// that, and all others write zero to a spare place.
+  Tensor find_runs(Node& node, const Expr& places) const {
+    const Shape shape{order_.extent(0), places + 1, 2};
+    const Shape ends = join({order_.shape(), {2}});
+    const auto place = [&](const Index& i, const Expr& rank) { return targets_({i[0], ranked(i[0], rank)}); };
+    const auto is_end = [&](const Index& i) {
+      const Expr neighbour = i[1] + 2 * i[2] - 1;
+      return negation(both(in_range(neighbour, ends[1]), equal(place(i, neighbour), place(i, i[1]))));
+    };
+    const Tensor zeros = node.map(DType::i64, shape, [](const Index&) { return 0; });
+    const Tensor ranks = node.map(DType::i64, ends, [&](const Index& i) { return select(is_end(i), i[1] + i[2], 0); });
+    return overwrite(node, zeros, ranks, [&](const Index& i) {
+      return Index{i[0], select(is_end(i), place(i, i[1]), places), i[2]};
+    });
+  }
+
+  Tensor targets_;
+  Tensor order_;
+  Tensor runs_;
 };
 
-/// Each element looks through `count` updates for those that land on it, so the result never depends on timing.
-Tensor accumulate(Node& node, const Tensor& x, const Expr& count,
-                  const std::function<Candidate(const Index&, const Expr&)>& candidate) {
+/// `own`, combined with the `count` updates that land on it.
+Expr accumulate(Node& node, const Expr& own, const Expr& count, const std::function<Expr(const Expr&)>& update) {
   const std::string_view reduction = scatter_reduction(node);
-  const Op combiner = combiner_for(reduction, x.dtype());
-  return node.map(x.dtype(), x.shape(), [&](const Index& i) {
-    const Expr landed = reduce(combiner, count, [&](const Expr& k) {
-      const auto [lands_here, update] = candidate(i, k);
-      return select(lands_here, update, identity_of(combiner, update.type()));
-    });
-    const Expr total = ir::apply(combiner, {x(i), landed});
-    if (reduction != "mean") return total;
-    return total /
-           cast(1 + sum(count, [&](const Expr& k) { return to_integer(candidate(i, k).lands_here); }), total.type());
-  });
+  const Op combiner = combiner_for(reduction, own.type());
+  const Expr total = ir::apply(combiner, {own, reduce(combiner, count, update)});
+  return reduction == "mean" ? total / cast(1 + count, total.type()) : total;
 }
 
 Results scatter_elements(Node& node) {
@@ -131,11 +163,18 @@ Results scatter_elements(Node& node) {
   node.require_shape(updates, positions.shape(), "'updates'");
   const auto target = [&](const Index& i) { return with(i, axis, confine(positions(i), x.extent(axis))); };
   if (scatter_reduction(node) == "none") return overwrite(node, x, updates, target);
-  return accumulate(node, x, updates.extent(axis), [&](const Index& i, const Expr& k) {
-    const Index source = with(i, axis, k);
-    Expr exists = ir::truth(true);
-    for (int other = 0; other < x.rank(); ++other) exists = both(exists, less(source[other], updates.extent(other)));
-    return Candidate{select(exists, equal(target(source)[axis], i[axis]), ir::truth(false)), updates(source)};
+  if (updates.count().is(0)) return x;
+
+  const Shape rows = with(updates.shape(), axis, 1);
+  const Landings landings(node, product(rows), updates.extent(axis), x.extent(axis),
+                          [&](const Index& i) { return target(with(unflatten(i[0], rows), axis, i[1]))[axis]; });
+  return node.map(x.dtype(), x.shape(), [&](const Index& i) {
+    Expr has_updates = ir::truth(true);
+    for (int other = 0; other < x.rank(); ++other)
+      if (other != axis) has_updates = both(has_updates, less(i[other], rows[other]));
+    const Expr row = flatten(with(i, axis, 0), rows);
+    return accumulate(node, x(i), select(has_updates, landings.count(row, i[axis]), 0),
+                      [&](const Expr& k) { return updates(with(i, axis, landings.update(row, i[axis], k))); });
   });
 }
 
@@ -147,12 +186,17 @@ Results scatter_nd(Node& node) {
   node.require_shape(updates, tuples.slices(), "'updates'");
   if (scatter_reduction(node) == "none")
     return overwrite(node, x, updates, [&](const Index& i) { return tuples.source(i); });
-  return accumulate(node, x, product(tuples.grid()), [&](const Index& i, const Expr& k) {
-    const Index which = unflatten(k, tuples.grid());
-    const Index target = tuples.coordinates(which);
-    Expr here = ir::truth(true);
-    for (size_t axis = 0; axis < target.size(); ++axis) here = both(here, equal(target[axis], i[axis]));
-    return Candidate{here, updates(join({which, part(i, target.size())}))};
+  if (updates.count().is(0)) return x;
+
+  const Shape grid = tuples.grid();
+  const Shape places = part(x.shape(), 0, x.rank() + grid.size() - updates.rank());
+  const Landings landings(node, 1, product(grid), product(places),
+                          [&](const Index& i) { return flatten(tuples.coordinates(unflatten(i[1], grid)), places); });
+  return node.map(x.dtype(), x.shape(), [&](const Index& i) {
+    const Expr place = flatten(i, places);
+    return accumulate(node, x(i), landings.count(0, place), [&](const Expr& k) {
+      return updates(join({unflatten(landings.update(0, place, k), grid), part(i, places.size())}));
+    });
   });
 }
 

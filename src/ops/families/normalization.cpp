@@ -26,8 +26,8 @@ Tensor scale_channels(Node& node, const Tensor& x, const Tensor& scale, const Te
 }
 
 Results batch_normalization(Node& node) {
-  STOKER_CHECK(!node.flag("training_mode"), "training mode is not supported");
-  node.disregard("momentum");
+  const bool trains = node.flag("training_mode");
+  const double momentum = node.real("momentum", 0.9F);
   Tensor x = node.real_input(0, 1);
   const Shape shape = x.shape();
   if (x.rank() == 1) x = x.reshaped({x.extent(0), 1});
@@ -37,13 +37,30 @@ Results batch_normalization(Node& node) {
     node.require_shape(node.real_input(position), channels, fmt::format("input {}", position));
     return cast(node.input(position)(c), wide);
   };
+  Tensor mean = node.map(wide, channels, [&](const Index& c) { return parameter(3, c); });
+  Tensor variance = node.map(wide, channels, [&](const Index& c) { return parameter(4, c); });
+  if (trains) {
+    std::vector<int> others = wrap_axes(axis_range(0, x.rank()), x.rank());
+    std::erase(others, 1);
+    const Rows rows(x, others);
+    mean = rows.squeeze(rows.mean());
+    variance = rows.squeeze(rows.variance(rows.mean()));
+  }
   const Tensor scale = node.map(wide, channels, [&](const Index& c) {
-    return parameter(1, c) / apply(Op::sqrt, parameter(4, c) + epsilon_of(node));
+    return parameter(1, c) / apply(Op::sqrt, variance(c) + epsilon_of(node));
   });
-  const Tensor shift =
-      node.map(wide, channels, [&](const Index& c) { return parameter(2, c) - parameter(3, c) * scale(c); });
-  const Tensor y = scale_channels(node, x, scale, shift);
-  return y.shape() == shape ? y : y.reshaped(shape);
+  const Tensor shift = node.map(wide, channels, [&](const Index& c) { return parameter(2, c) - mean(c) * scale(c); });
+  Tensor y = scale_channels(node, x, scale, shift);
+  if (y.shape() != shape) y = y.reshaped(shape);
+  if (!trains) return y;
+
+  const auto running = [&](int position, const Tensor& latest) {
+    const DType dtype = node.input(position).dtype();
+    return node.map(dtype, channels, [&](const Index& c) {
+      return cast(parameter(position, c) * momentum + latest(c) * (1 - momentum), dtype);
+    });
+  };
+  return {y, running(3, mean), running(4, variance)};
 }
 
 Results instance_normalization(Node& node) {

@@ -123,16 +123,7 @@ Results modulo(Node& node) {
 
 Results bit_shift(Node& node) {
   const bool left = node.choice("direction", {"LEFT", "RIGHT"}) == "LEFT";
-  const DType dtype = node.input(0).dtype();
-  STOKER_CHECK(is_integer(dtype), "only integers can be shifted");
-  return binary([&](const Expr& x, const Expr& count) {
-    // A factor of 2^64 or more wraps to zero, and both a product with zero and a quotient by it are zero.
-    const Expr factor = ir::apply(Op::pow, {2, cast(count, DType::u64)});
-    const auto shifted = [&](const Expr& bits) {
-      return cast(ir::apply(left ? Op::mul : Op::div, {cast(bits, DType::u64), factor}), dtype);
-    };
-    return left ? shifted(x) : select(less(x, 0), complement(shifted(complement(x))), shifted(x));
-  })(node);
+  return binary(combination(left ? Op::shift_left : Op::shift_right))(node);
 }
 
 Results where(Node& node) {
@@ -149,13 +140,6 @@ Results clip(Node& node) {
     return bound ? ir::apply(op, {x, bound->item()}) : x;
   };
   return unary([&](const Expr& x) { return limit(limit(x, Op::max, "min", 1), Op::min, "max", 2); })(node);
-}
-
-Tensor convert(Node& node, DType dtype) {
-  // Both concern only the 8-bit reals.
-  node.disregard("saturate");
-  node.disregard("round_mode");
-  return node.input(0).cast_to(dtype);
 }
 
 Results is_inf(Node& node) {
@@ -221,39 +205,31 @@ Results shrink(Node& node) {
   })(node);
 }
 
-Results dropout(Node& node) {
-  node.disregard("ratio");
-  node.disregard("seed");
-  node.optional_input(1);
-  if (const auto training = node.optional_input(2))
-    STOKER_CHECK(training->item().is(0), "training mode is not supported");
-  const Tensor x = node.input(0);
-  const DType mask_type = node.opset() < 10 ? x.dtype() : DType::boolean;
-  return {x, node.map(mask_type, x.shape(), [&](const Index&) { return ir::constant(1, mask_type); })};
-}
-
 }  // namespace
 
 Family pointwise_operators() {
   using X = const Expr&;
   return {
       {"Abs", unary(abs)},
+      {"Acos", real_unary(function(Op::acos))},
       {"Acosh", real_unary(acosh)},
       {"Add", binary(combination(Op::add))},
       {"And", binary(ir::both)},
+      {"Asin", real_unary(function(Op::asin))},
       {"Asinh", real_unary(asinh)},
+      {"Atan", real_unary(function(Op::atan))},
       {"Atanh", real_unary(atanh)},
       {"BitShift", bit_shift},
+      {"BitwiseAnd", binary(combination(Op::bit_and))},
       {"BitwiseNot", unary(complement)},
-      {"Cast", [](Node& node) { return convert(node, node.dtype("to")); }},
-      {"CastLike", [](Node& node) { return convert(node, node.input(1).dtype()); }},
+      {"BitwiseOr", binary(combination(Op::bit_or))},
+      {"BitwiseXor", binary(combination(Op::bit_xor))},
       {"Ceil", real_unary(function(Op::ceil))},
       {"Celu", with_alpha(1, celu)},
       {"Clip", clip},
       {"Cos", real_unary(function(Op::cos))},
       {"Cosh", real_unary(cosh)},
       {"Div", binary(combination(Op::div))},
-      {"Dropout", dropout},
       {"Elu", with_alpha(1, elu)},
       {"Equal", comparison(ir::equal)},
       {"Erf", real_unary(function(Op::erf))},

@@ -25,17 +25,22 @@ Tensor multiply(Node& node, const Tensor& a, const Tensor& b) {
   return node.matmul(stacked(a), stacked(b));
 }
 
-Results matmul_integer(Node& node) {
-  const auto centred = [&](int position, int axis) {
-    const Tensor x = node.input(position);
-    std::optional<Tensor> zero = node.optional_input(position + 2);
-    if (!zero) return x.cast_to(DType::i32);
-    if (axis == -2 && zero->rank() == 1 && x.rank() > 1) zero = zero->reshaped({zero->extent(0), 1});
-    const Tensor offset = node.stretch(*zero, x.shape());
-    return node.map(DType::i32, x.shape(), [&](const Index& i) { return x(i) - offset(i); });
-  };
-  const Tensor a = centred(0, -2);
-  return multiply(node, a, centred(1, -1));
+Results grouped_matmul(Node& node) {
+  const Tensor x = node.input(0);
+  const Tensor stated = node.input(1);
+  const Tensor groups = node.input(2);
+  const std::optional<Tensor> bias = node.optional_input(3);
+  const Tensor weights = node.flag("transB") ? stated.swapped(1, 2) : stated;
+  node.require_shape(weights, {weights.extent(0), x.extent(-1), weights.extent(-1)}, "'weights'");
+  node.require_shape(groups, {x.extent(0), groups.extent(-1)}, "'group_indices'");
+  node.require(either(less(0, weights.extent(0)), equal(groups.count(), 0)), "there are no groups to select");
+  if (bias) node.require_shape(*bias, {weights.extent(0), weights.extent(2)}, "'bias'");
+  const Shape shape = join({groups.shape(), {weights.extent(2)}});
+  return node.map(common_type({x, weights, bias.value_or(x)}), shape, [&](const Index& i) {
+    const Expr group = confine(groups({i[0], i[1]}), weights.extent(0));
+    const Expr total = sum(x.extent(1), [&](const Expr& k) { return x({i[0], k}) * weights({group, k, i[2]}); });
+    return bias ? total + (*bias)({group, i[2]}) : total;
+  });
 }
 
 Results gemm(Node& node) {
@@ -212,8 +217,8 @@ Family product_operators() {
   return {
       {"Einsum", einsum},
       {"Gemm", gemm},
+      {"GroupedMatMul", grouped_matmul},
       {"MatMul", [](Node& node) { return multiply(node, node.input(0), node.input(1)); }},
-      {"MatMulInteger", matmul_integer},
   };
 }
 

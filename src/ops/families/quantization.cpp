@@ -1,5 +1,5 @@
-// Conversions between reals and the integers that stand for them.
-#include "ops/table.h"
+// Conversions between reals and the narrow numbers that stand for them, and products of those.
+#include "ops/compose.h"
 
 namespace stoker::ops {
 namespace {
@@ -23,16 +23,22 @@ Expr quantize(const Expr& steps, const Expr& zero, DType dtype) {
 }
 
 Results quantize_linear(Node& node) {
-  node.disregard("saturate");  // it concerns only the 8-bit reals
+  const bool saturates = node.flag("saturate", true);
   const Tensor x = node.input(0);
   const Tensor scale = spread(node, node.input(1), x);
   std::optional<Tensor> zero = node.optional_input(2);
   if (zero) zero = spread(node, *zero, x);
   const DType dtype = node.dtype("output_dtype", zero ? zero->dtype() : DType::u8);
-  const DType precision = node.dtype("precision", is_real(scale.dtype()) ? scale.dtype() : DType::f32);
-  STOKER_CHECK(is_integer(dtype), "it cannot quantise to {}", info(dtype).label);
+  const DType precision =
+      node.dtype("precision", is_real(scale.dtype()) && size_of(scale.dtype()) > 1 ? scale.dtype() : DType::f32);
+  STOKER_CHECK(is_integer(dtype) || (is_real(dtype) && size_of(dtype) == 1), "it cannot quantise to {}",
+               info(dtype).label);
   return node.map(dtype, x.shape(), [&](const Index& i) {
-    return quantize(cast(cast(x(i), precision) / cast(scale(i), precision), precision), zero ? (*zero)(i) : 0, dtype);
+    const Expr steps = cast(cast(x(i), precision) / cast(scale(i), precision), precision);
+    const Expr offset = zero ? (*zero)(i) : 0;
+    if (is_integer(dtype)) return quantize(steps, offset, dtype);
+    const Expr level = to_real(steps) + to_real(offset);
+    return cast(saturates ? saturate(level, dtype) : level, dtype);
   });
 }
 
@@ -41,7 +47,7 @@ Results dequantize_linear(Node& node) {
   const Tensor scale = spread(node, node.real_input(1), x);
   std::optional<Tensor> zero = node.optional_input(2);
   if (zero) zero = spread(node, *zero, x);
-  const DType dtype = node.dtype("output_dtype", scale.dtype());
+  const DType dtype = node.dtype("output_dtype", size_of(scale.dtype()) > 1 ? scale.dtype() : DType::f32);
   const DType wide = ir::arithmetic_type(dtype);
   return node.map(dtype, x.shape(),
                   [&](const Index& i) { return cast(zero ? x(i) - (*zero)(i) : x(i), wide) * cast(scale(i), wide); });
@@ -64,12 +70,99 @@ Results dynamic_quantize_linear(Node& node) {
           scale, zero};
 }
 
+/// A scale or zero point of a product's operand, shaped to broadcast: a vector runs along the axis that has `trailing`
+/// axes after it.
+Tensor aligned(const Tensor& parameter, int trailing) {
+  return parameter.rank() == 1 ? parameter.reshaped(join({parameter.shape(), Shape(trailing, 1)})) : parameter;
+}
+
+/// An 8-bit operand less its zero point, as reals. Tensor cores hold those exactly, in every precision.
+Tensor centred(Node& node, const Tensor& x, const std::optional<Tensor>& zero, int trailing, DType dtype = DType::f32) {
+  STOKER_CHECK(size_of(x.dtype()) == 1, "expected elements of 8 bits, but found {}", x.describe());
+  if (!zero) return x.cast_to(dtype);
+  common_type({x, *zero});
+  const Tensor offset = node.stretch(aligned(*zero, std::clamp(x.rank() - 1, 0, std::max(trailing, 0))), x.shape());
+  return node.map(dtype, x.shape(), [&](const Index& i) { return cast(x(i) - offset(i), dtype); });
+}
+
+/// FP32 holds any sum of 256 products of bytes exactly. So the inner axis is cut into runs of that length, which are
+/// multiplied as reals, and only the runs' sums are added as integers.
+Results matmul_integer(Node& node) {
+  constexpr int64_t kRun = 256;
+  const Tensor a = centred(node, node.input(0), node.optional_input(2), 1);
+  const Tensor b = centred(node, node.input(1), node.optional_input(3), 0);
+  const Expr inner = a.extent(-1);
+  if (proved(less_equal(inner, kRun))) return call(node, "MatMul", {a, b}).cast_to(DType::i32);
+  if (b.rank() != 2) return call(node, "MatMul", {a.cast_to(DType::i32), b.cast_to(DType::i32)});
+
+  node.require_equal(inner, b.extent(0), "the inner extents of a product");
+  const Shape rows = part(a.shape(), 0, a.rank() - 1);
+  const Expr runs = ceil_div(inner, kRun);
+  const Tensor left = node.map(DType::f32, {runs, product(rows), kRun}, [&](const Index& i) {
+    const Expr k = i[0] * kRun + i[2];
+    return select(less(k, inner), a(join({unflatten(i[1], rows), {k}})), 0);
+  });
+  const Tensor right = node.map(DType::f32, {runs, kRun, b.extent(1)}, [&](const Index& i) {
+    const Expr k = i[0] * kRun + i[1];
+    return select(less(k, inner), b({k, i[2]}), 0);
+  });
+  const Tensor sums = node.matmul(left, right);
+  return node.map(DType::i32, join({rows, {b.extent(1)}}), [&](const Index& i) {
+    return sum(runs, [&](const Expr& run) { return to_integer(sums({run, flatten(i, rows), i.back()})); });
+  });
+}
+
+Tensor convolve(Node& node, const Operands& operands) {
+  return call(node, "Conv", operands,
+              hand_on(node, {"auto_pad", "dilations", "group", "kernel_shape", "pads", "strides"}));
+}
+
+Results conv_integer(Node& node) {
+  const Tensor x = centred(node, node.input(0), node.optional_input(2), 0, DType::f64);
+  const Tensor weights = centred(node, node.input(1), node.optional_input(3), x.rank() - 1, DType::f64);
+  return convolve(node, {x, weights}).cast_to(DType::i32);
+}
+
+/// The result of a QLinear product, given its sums and the scales of its operands.
+Tensor requantized(Node& node, const Tensor& sums, const Tensor& a_scale, const Tensor& b_scale) {
+  const auto everywhere = [&](const Tensor& parameter) {
+    return node.stretch(parameter.count().is(1) ? parameter.reshaped({}) : parameter, sums.shape());
+  };
+  const Tensor zero = everywhere(aligned(node.input(7), 1));
+  const Tensor y_scale = everywhere(aligned(node.real_input(6), 1));
+  return node.map(zero.dtype(), sums.shape(), [&](const Index& i) {
+    const Expr steps =
+        sums(i) * (to_real(everywhere(a_scale)(i)) * to_real(everywhere(b_scale)(i)) / to_real(y_scale(i)));
+    return is_integer(zero.dtype()) ? quantize(steps, zero(i), zero.dtype())
+                                    : cast(saturate(steps + zero(i), zero.dtype()), zero.dtype());
+  });
+}
+
+Results qlinear_matmul(Node& node) {
+  const Tensor a = centred(node, node.input(0), node.input(2), 1);
+  const Tensor b = centred(node, node.input(3), node.input(5), 0);
+  return requantized(node, call(node, "MatMul", {a, b}), aligned(node.real_input(1), 1), node.real_input(4));
+}
+
+Results qlinear_conv(Node& node) {
+  const Tensor x = centred(node, node.input(0), node.input(2), 0);
+  const Tensor weights = centred(node, node.input(3), node.input(5), x.rank() - 1);
+  std::optional<Tensor> bias = node.optional_input(8);
+  if (bias) bias = bias->cast_to(DType::f32);
+  const Tensor sums = convolve(node, {x, weights, bias});
+  return requantized(node, sums, node.real_input(1), aligned(node.real_input(4), x.rank() - 2));
+}
+
 }  // namespace
 
 Family quantization_operators() {
   return {
+      {"ConvInteger", conv_integer},
       {"DequantizeLinear", dequantize_linear},
       {"DynamicQuantizeLinear", dynamic_quantize_linear},
+      {"MatMulInteger", matmul_integer},
+      {"QLinearConv", qlinear_conv},
+      {"QLinearMatMul", qlinear_matmul},
       {"QuantizeLinear", quantize_linear},
   };
 }

@@ -46,7 +46,8 @@ Statistic folding(Op combiner) {
       if (x.dtype() == DType::boolean) return rows.fold(combiner == Op::max ? Op::logical_or : Op::logical_and, row, x);
       const Expr result = rows.fold(combiner, row, x);
       // An empty row gives the extreme of the element type, not that of the arithmetic type.
-      return combiner == Op::mul || proved(less(0, rows.length())) ? result : saturate(result, x.dtype());
+      return combiner == Op::mul || is_real(x.dtype()) || proved(less(0, rows.length())) ? result
+                                                                                         : saturate(result, x.dtype());
     });
   };
 }
