@@ -27,6 +27,13 @@ STOKER_API void setGraphOptimization(nvinfer1::IBuilderConfig& config, bool enab
 /// Whether Stoker's sm_90a tactics may be used, as they may by default.
 STOKER_API void setHopperTactics(nvinfer1::IBuilderConfig& config, bool enabled) noexcept;
 
+/// Whether an ONNX model can be built, found without a GPU. The logger gets each input and output as information, and
+/// each node that stands in the way as an error.
+STOKER_API bool checkModel(const char* path, nvinfer1::ILogger& logger) noexcept;
+
+/// The operators that models may hold, such as "Relu" and "com.microsoft.Attention". Null after the last.
+STOKER_API const char* getOperatorName(int32_t index) noexcept;
+
 /// Writes an engine file so that a crash or a full disk leaves the old file whole.
 STOKER_API bool save(const nvinfer1::IHostMemory& engineFile, const char* path) noexcept;
 
@@ -42,6 +49,17 @@ constexpr auto kINT16 = static_cast<nvinfer1::DataType>(261);
 constexpr auto kDOUBLE = static_cast<nvinfer1::DataType>(267);
 constexpr auto kUINT32 = static_cast<nvinfer1::DataType>(268);
 constexpr auto kUINT64 = static_cast<nvinfer1::DataType>(269);
+constexpr auto kFP8E4M3FNUZ = static_cast<nvinfer1::DataType>(274);
+constexpr auto kFP8E5M2 = static_cast<nvinfer1::DataType>(275);
+constexpr auto kFP8E5M2FNUZ = static_cast<nvinfer1::DataType>(276);
+// An element of these lies in the low bits of a byte of its own, as in NumPy's ml_dtypes.
+constexpr auto kUINT4 = static_cast<nvinfer1::DataType>(277);
+constexpr auto kINT4 = static_cast<nvinfer1::DataType>(278);
+constexpr auto kFP4 = static_cast<nvinfer1::DataType>(279);
+constexpr auto kUINT2 = static_cast<nvinfer1::DataType>(281);
+constexpr auto kINT2 = static_cast<nvinfer1::DataType>(282);
+constexpr auto kFP6E2M3 = static_cast<nvinfer1::DataType>(283);
+constexpr auto kFP6E3M2 = static_cast<nvinfer1::DataType>(284);
 
 enum class TypeKind : int32_t { kREAL = 0, kSIGNED = 1, kUNSIGNED = 2, kBOOL = 3 };
 

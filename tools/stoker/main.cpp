@@ -67,6 +67,20 @@ void run(const Options& options, Console& console) {
   if (report.dump_profile || !report.profile_json.empty()) report_profile(profile_steps(session), report, console);
 }
 
+/// `stoker check MODEL` and `stoker operators`. False if the words are neither.
+bool answer_query(std::span<char*> words, Console& console) {
+  const std::string_view verb = words.size() > 1 ? words[1] : "";
+  if (verb == "check") {
+    if (words.size() != 3) fail("give one model: stoker check FILE");
+    checked(stoker::checkModel(words[2], console));
+    console.info("Nothing stands in the way of a build.");
+  } else if (verb == "operators") {
+    if (words.size() != 2) fail("'stoker operators' takes nothing more");
+    for (int index = 0; stoker::getOperatorName(index) != nullptr; ++index) std::puts(stoker::getOperatorName(index));
+  }
+  return verb == "check" || verb == "operators";
+}
+
 void print_banner(const char* state, std::span<char*> words) {
   std::printf("&&&& %s Stoker.stoker [Stoker v%s] #", state, STOKER_VERSION);
   for (const char* word : words) std::printf(" %s", word);
@@ -82,6 +96,7 @@ int main(int argc, char** argv) {
   const std::span words(argv, argc);
   Console console;
   try {
+    if (answer_query(words, console)) return EXIT_SUCCESS;
     const std::optional<Options> options = parse_options(argc, argv);
     if (!options) return EXIT_SUCCESS;
     print_banner("RUNNING", words);

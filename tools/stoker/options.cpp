@@ -165,6 +165,9 @@ std::optional<Options> parse_options(int argc, const char* const* argv) {
   CLI::App app("Builds an engine from an ONNX model, runs it and times it. Values follow their flags after '='.",
                "stoker");
   app.set_version_flag("--version", "stoker " STOKER_VERSION);
+  app.footer(
+      "stoker check FILE   Lists a model's inputs and outputs, and all that stands in the way of a build\n"
+      "stoker operators    Lists the operators that models may hold");
   app.get_formatter()->column_width(40);
   app.allow_extras();
   add_general_flags(app, options);
