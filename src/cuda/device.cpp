@@ -138,7 +138,9 @@ ir::Target target_on(const Gpu& gpu, std::optional<ir::Target> asked) {
 
 bool machine_has_gpu() {
   constexpr int kNvidia = 0x10DE;
-  if (!driver_version()) return os::has_display_controller(kNvidia);
+  // A driver whose kernel module did not load reports no device, and WSL2's GPU is not on the bus, so both are asked.
+  if (os::has_display_controller(kNvidia)) return true;
+  if (!driver_version()) return false;
   const int status = driver().cuInit.status(0);
   return status != cu::kNoDevice && status != cu::kStubLibrary;
 }

@@ -10,6 +10,8 @@
 namespace stoker::engine {
 namespace {
 
+constexpr const char* kHowToUseTheCpu = "to use the CPU, ask for the device 'cpu' or set STOKER_DEVICE=cpu";
+
 /// What the user asked for, if anything.
 struct Request {
   bool cpu = false;
@@ -29,6 +31,14 @@ Request request_of(const Placement& placement) {
   return {.gpu = ordinal};
 }
 
+std::shared_ptr<plan::Device> open_gpu(const Request& request, const Log& log) {
+  try {
+    return cuda::open_device(request.gpu, std::nullopt, log);
+  } catch (const Error& error) {
+    fail("{}; {}", error.what(), kHowToUseTheCpu);
+  }
+}
+
 }  // namespace
 
 std::shared_ptr<plan::Device> device_for_build(const Placement& placement, const Log& log) {
@@ -40,7 +50,7 @@ std::shared_ptr<plan::Device> device_for_build(const Placement& placement, const
     return request.gpu ? cuda::open_device(request.gpu, target, log) : cuda::absent_device(target, log);
   }
   if (request.cpu) return cpu::open_device(log);
-  if (request.gpu || cuda::machine_has_gpu()) return cuda::open_device(request.gpu, std::nullopt, log);
+  if (request.gpu || cuda::machine_has_gpu()) return open_gpu(request, log);
   log(Severity::warning, "This machine has no NVIDIA GPU, so the engine is built for the CPU");
   return cpu::open_device(log);
 }
@@ -52,9 +62,8 @@ std::shared_ptr<plan::Device> device_for_load(const Placement& placement, bool b
   const Request request = request_of(placement);
   if (request.cpu || (!request.gpu && !built_for_gpu)) return cpu::open_device(log);
   STOKER_CHECK(request.gpu || cuda::machine_has_gpu(),
-               "the engine was built for a GPU, and this machine has no NVIDIA GPU; to run it on the CPU, ask for the "
-               "device 'cpu' or set STOKER_DEVICE=cpu");
-  std::shared_ptr<plan::Device> device = cuda::open_device(request.gpu, std::nullopt, log);
+               "the engine was built for a GPU, and this machine has no NVIDIA GPU; {}", kHowToUseTheCpu);
+  std::shared_ptr<plan::Device> device = open_gpu(request, log);
   if (requested_target && requested_target->architecture < device->target().architecture)
     return cuda::open_device(request.gpu, requested_target, log);
   return device;

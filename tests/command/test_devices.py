@@ -49,7 +49,7 @@ def test_the_environment_chooses_and_the_flag_overrides_it(cpu_stoker, source, m
 @pytest.mark.parametrize(
     ("flags", "cause"),
     [
-        ([f"--device={ABSENT_GPU}"], "GPU"),
+        ([f"--device={ABSENT_GPU}"], "GPU.*STOKER_DEVICE=cpu"),
         (["--device=gpu0"], "'gpu0'"),
         (["--target=sm_12"], "sm_12.*sm_90"),
         (["--target=sm_90", "--device=cpu"], "CPU.*sm_90"),

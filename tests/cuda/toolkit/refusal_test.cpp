@@ -5,6 +5,7 @@
 #include <iostream>
 
 #include "base/error.h"
+#include "base/os.h"
 #include "cuda/device.h"
 
 namespace stoker::test {
@@ -43,7 +44,11 @@ TEST(Refusal, NamesTheOldestArchitecture) {
 
 TEST(Refusal, TellsABrokenDriverFromAMissingGpu) {
   EXPECT_EXIT(open_fake({.status = 803}), kExits, "has a GPU; .*does not start: it is a fake .FAKE_ERROR");
-  EXPECT_EXIT(open_fake({.status = 100}), kExits, "has no GPU; ");
+}
+
+TEST(Refusal, ACardThatTheDriverDoesNotSeeIsStillAGpu) {
+  const char* verdict = os::has_display_controller(0x10DE) ? "has a GPU; .*does not start" : "has no GPU; ";
+  for (const int no_device_or_stub : {100, 34}) EXPECT_EXIT(open_fake({.status = no_device_or_stub}), kExits, verdict);
 }
 
 TEST(Refusal, NamesAGpuThatIsNotThere) { EXPECT_EXIT(open_fake({}, 3), kExits, "GPU 3: the driver sees 1"); }
