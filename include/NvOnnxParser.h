@@ -34,7 +34,8 @@ class IParserError : stoker::Interface {
   ~IParserError() = default;
 };
 
-/// Fills an empty network. A parse that fails leaves it empty, and logs and keeps an error for each node at fault.
+/// Fills an empty network. A parse that fails leaves it empty, keeps an error for each node at fault, and logs the
+/// first for each operator.
 class IParser : stoker::Interface {
  public:
   virtual ~IParser() = default;

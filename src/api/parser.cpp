@@ -1,8 +1,11 @@
 #include <deque>
 #include <filesystem>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
+#include <utility>
+#include <vector>
 
 #include "NvOnnxParser.h"
 #include "api/boundary.h"
@@ -74,7 +77,7 @@ class Parser final : public IParser {
       try {
         return adopt(read());
       } catch (const std::exception& failure) {
-        record(ErrorCode::kMODEL_DESERIALIZE_FAILED, failure.what());
+        log_(Severity::error, "{}", errors_.emplace_back(ErrorCode::kMODEL_DESERIALIZE_FAILED, failure.what()).desc());
         return false;
       }
     });
@@ -82,14 +85,22 @@ class Parser final : public IParser {
 
   bool adopt(network::Network parsed) {
     const std::vector<ops::Blocker> blockers = ops::find_blockers(parsed);
-    for (const ops::Blocker& blocker : blockers) record(blocker, parsed.nodes.at(blocker.node));
+    for (const ops::Blocker& blocker : blockers) errors_.emplace_back(blocker, parsed.nodes.at(blocker.node));
+    log_by_operator(blockers, parsed);
     if (blockers.empty()) draft_->adopt(std::move(parsed));
     return blockers.empty();
   }
 
-  template <class... Args>
-  void record(const Args&... args) {
-    log_(Severity::error, "{}", errors_.emplace_back(args...).desc());
+  /// A model repeats its layers, so one unknown operator may stand in hundreds of nodes.
+  void log_by_operator(const std::vector<ops::Blocker>& blockers, const network::Network& network) const {
+    std::map<std::string, int> untold;
+    for (const ops::Blocker& blocker : blockers) ++untold[network.nodes[blocker.node].op];
+    for (const ops::Blocker& blocker : blockers) {
+      const std::string& op = network.nodes[blocker.node].op;
+      const int count = std::exchange(untold[op], 0);
+      if (count == 1) log_(Severity::error, "{}", blocker.message);
+      if (count > 1) log_(Severity::error, "{} (the first of {} {} nodes at fault)", blocker.message, count, op);
+    }
   }
 
   std::shared_ptr<Draft> draft_;

@@ -57,6 +57,8 @@ def test_a_file_that_is_no_engine(refuses, cpu_stoker):
 def test_an_unknown_operator(refuses, cpu_stoker):
     graph = model("(float[2] x) => (float[2] y) { [trick] y = Levitate(x) }")
     refuses([cpu_stoker.source(graph)], "Levitate", "'trick'")
+    graph = model("(float[2] x) => (float[2] y) { [trick] a = Levitate(x) b = Levitate(a) y = Levitate(b) }")
+    refuses([cpu_stoker.source(graph)], "'trick'", "3 Levitate nodes")
 
 
 @pytest.mark.parametrize(
