@@ -14,10 +14,11 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
+/// A step reads flat buffers through any strides, so an operand has a size and a type, but no one format.
 Json to_json(const std::vector<engine::StepInfo::Operand>& operands) {
   Json list = Json::array();
   for (const auto& [name, dtype, count] : operands)
-    list.push_back({{"Name", name}, {"Elements", count}, {"Format/Datatype", describe_format(dtype)}});
+    list.push_back({{"Name", name}, {"Elements", count}, {"Format/Datatype", info(dtype).label}});
   return list;
 }
 

@@ -30,8 +30,6 @@ struct Runtime final : IRuntime {
   engine::Placement placement;
 };
 
-}  // namespace
-
 const char* describe_format(DType dtype) {
   // Never destroyed, as engines may be used from the destructors of a program's globals.
   static const auto& texts = *[] {
@@ -42,6 +40,8 @@ const char* describe_format(DType dtype) {
   }();
   return texts.at(dtype).c_str();
 }
+
+}  // namespace
 
 int Engine::port_index(const char* name) const { return loaded_->port_named(required(name, "the tensor's name")); }
 

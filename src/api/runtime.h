@@ -45,7 +45,4 @@ class Engine final : public nvinfer1::ICudaEngine {
   Log log_;
 };
 
-/// "Row major linear FP32 format (kLINEAR)". The text lasts for ever.
-const char* describe_format(DType dtype);
-
 }  // namespace stoker::api
