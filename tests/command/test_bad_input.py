@@ -68,6 +68,7 @@ def test_an_unknown_operator(refuses, cpu_stoker):
         ("stray", "unknown option 'stray'"),
         ("--saveEngine=", "--saveEngine= has no value"),
         ("--loadEngine=e", "excludes"),
+        ("--device=cpu", "--device is given twice"),
         ("--iterations=many", "--iterations"),
         ("--duration=-1", "--duration"),
         ("--duration=nan", "--duration"),
@@ -90,6 +91,17 @@ def test_an_unknown_operator(refuses, cpu_stoker):
 )
 def test_a_bad_flag(refuses, cpu_stoker, flag, cause):
     refuses([cpu_stoker.source(NEGATE), flag], cause)
+
+
+@pytest.mark.parametrize("flag", ["--saveEngine", "--saveOutputs", "--exportOutput", "--exportLayerInfo"])
+@pytest.mark.parametrize("victim", ["m.onnx", "x.bin"])
+def test_a_file_that_is_read_is_never_replaced(refuses, tmp_path, flag, victim):
+    files = {"m.onnx": NEGATE.SerializeToString(), "x.bin": bytes(8)}
+    for name, content in files.items():
+        (tmp_path / name).write_bytes(content)
+    words = [f"--onnx={tmp_path}/m.onnx", f"--loadInputs=pixels:{tmp_path}/x.bin", f"{flag}={tmp_path}/./{victim}"]
+    refuses(words, "would replace", victim)
+    assert (tmp_path / victim).read_bytes() == files[victim]
 
 
 def test_nothing_to_do(refuses):

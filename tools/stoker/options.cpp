@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <filesystem>
 #include <functional>
+#include <set>
 #include <span>
 
 namespace command {
@@ -154,13 +155,32 @@ std::vector<std::string> unused_flags(const CLI::App& app, const Options& option
   return flags;
 }
 
+void check_values(std::span<const char* const> words) {
+  std::set<std::string_view> flags;
+  for (const std::string_view word : words) {
+    const size_t equals = word.find('=');
+    if (!word.starts_with("--") || equals == std::string_view::npos) continue;
+    // CLI11 would take the next word for the value that an unset shell variable has left out.
+    if (equals == word.size() - 1) fail("{} has no value", word);
+    if (!flags.insert(word.substr(0, equals)).second) fail("{} is given twice", word.substr(0, equals));
+  }
+}
+
+void check_nothing_read_is_replaced(const Options& options) {
+  std::vector read{options.onnx, options.load_engine};
+  for (const auto& [name, path] : options.input_files.values) read.push_back(path);
+  const ReportOptions& report = options.report;
+  for (const std::string& written : {options.save_engine, report.output_json, report.outputs_npz, report.times_json,
+                                     report.profile_json, report.layer_info_json})
+    for (const std::string& path : read)
+      if (std::error_code absent; std::filesystem::equivalent(written, path, absent))
+        fail("writing '{}' would replace '{}', which this command reads", written, path);
+}
+
 }  // namespace
 
 std::optional<Options> parse_options(int argc, const char* const* argv) {
-  // CLI11 would take the next word for the value that an unset shell variable has left out.
-  for (const std::string_view word : std::span(argv, argc))
-    if (word.starts_with("--") && word.find('=') == word.size() - 1) fail("{} has no value", word);
-
+  check_values({argv, argv + argc});
   Options options;
   CLI::App app("Builds an engine from an ONNX model, runs it and times it. Values follow their flags after '='.",
                "stoker");
@@ -181,6 +201,7 @@ std::optional<Options> parse_options(int argc, const char* const* argv) {
   }
   if (app.remaining_size() > 0) fail("unknown option '{}'; --help lists the options", app.remaining().front());
   if (options.onnx.empty() && options.load_engine.empty()) fail("give --onnx=FILE or --loadEngine=FILE, or try --help");
+  check_nothing_read_is_replaced(options);
   options.unused_flags = unused_flags(app, options);
   return options;
 }
