@@ -18,7 +18,7 @@ def test_inputs_and_outputs_are_listed(cpu_stoker):
 
 
 def test_every_blocker_is_named(cpu_stoker):
-    graph = """(float[2] x, float[3] z) => (float[2] y) {
+    graph = """(float[2] x, float[3] z) => (float[2] y, float[] b, float[] c) {
         [first] a = Levitate(x)
         [second] b = Add(x, z)
         [third] c = Relu<slope = 0.5>(x)
