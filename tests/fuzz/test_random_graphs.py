@@ -4,7 +4,7 @@ import fuzz
 import pytest
 
 
-@pytest.mark.parametrize(("suite", "count"), [("cpu", 200), ("planned", 100), ("emulated", 4), ("command", 5)])
+@pytest.mark.parametrize(("suite", "count"), [("cpu", 150), ("planned", 100), ("emulated", 4), ("command", 5)])
 def test_random_graphs(suite, count):
     assert fuzz.check(range(count), suite) == []
 

@@ -31,7 +31,9 @@ network::BuildOptions options_of(const json& request) {
 
 std::shared_ptr<plan::Device> device_for(const json& request) {
   const std::string name = request.at("target");
-  const ir::Target target = name == "cpu" ? ir::Target{} : cuda::target_named(name);
+  ir::Target target = name == "cpu" ? ir::Target{} : cuda::target_named(name);
+  // On a tiny GPU, small graphs get the schedules of large ones.
+  if (target.is_gpu() && request.at("seed").get<uint64_t>() % 3 == 1) target.multiprocessors = 2;
   return open_stand_in(target, request.at("emulated") ? emulator::open_device(target) : cpu::open_device({}),
                        request.at("seed"));
 }
