@@ -10,6 +10,9 @@ namespace {
 // Tensors up to this size are followed element by element, so that arithmetic on shapes leaves no nodes.
 constexpr int64_t kMostKnownElements = 64;
 constexpr size_t kMostBytesHashed = 4096;
+// These two keep the time and the stack that a long chain of nodes takes in proportion.
+constexpr size_t kMostOrigins = 256;
+constexpr int kLargestInlined = 512;
 
 std::optional<Extents> small_extents(const Shape& shape) {
   Extents extents;
@@ -22,6 +25,12 @@ std::optional<Extents> small_extents(const Shape& shape) {
 }
 
 bool is_known(const Expr& element) { return !element.has(Op::load) && !element.has(Op::reduce); }
+
+bool is_small(const Expr& body) {
+  int size = 0;
+  visit(body, [&](const Expr&) { ++size; });
+  return size <= kLargestInlined;
+}
 
 // Nothing if any element is unknown.
 std::optional<std::vector<Expr>> enumerate(const Shape& shape, const Graph::Body& element) {
@@ -58,8 +67,10 @@ bool Conv::is_pointwise() const {
 }
 
 std::vector<std::string> joined(std::vector<std::string> first, const std::vector<std::string>& second) {
+  const auto known = std::ssize(first);
   for (const std::string& origin : second)
-    if (std::ranges::find(first, origin) == first.end()) first.push_back(origin);
+    if (first.size() < kMostOrigins && std::count(first.begin(), first.begin() + known, origin) == 0)
+      first.push_back(origin);
   return first;
 }
 
@@ -187,7 +198,8 @@ Expr Graph::at(Value value, const Index& index) const {
     if (Expr element = in_one_part(node, position); !element.empty()) return element;
   // Real formulas of the index, such as tables of sines, are worth computing once.
   if (const auto* map = node.as<Map>(); map && !node.stored && is_known(map->body))
-    if (is_fixed || !is_real(node.dtype) || map->body.indices() == 0) return substitute(map->body, position);
+    if (is_fixed || map->body.indices() == 0 || (!is_real(node.dtype) && is_small(map->body)))
+      return substitute(map->body, position);
   return load(value, node.dtype, std::move(position));
 }
 

@@ -151,7 +151,7 @@ class Graph {
   std::vector<std::string> origins_;
 };
 
-/// Two lists of origins as one, without repeats.
+/// Two lists of origins as one, without repeats. A very long one is cut short.
 std::vector<std::string> joined(std::vector<std::string> first, const std::vector<std::string>& second);
 
 /// Whether the node only rearranges one other value.

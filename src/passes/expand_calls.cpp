@@ -17,6 +17,7 @@ constexpr int64_t kWidestHead = 128;
 constexpr int64_t kFewestTerms = 4;
 constexpr int64_t kFewestColumns = 2;
 constexpr double kMostTermsOfOneThread = 256;
+constexpr int kDeepestConcatenation = 256;
 
 bool has_attention_kernel(const ir::Graph& graph, const ir::Node& node, const Options& options) {
   const DType type = node.dtype == DType::f32 ? options.narrow_type : node.dtype;
@@ -55,11 +56,12 @@ void store_filters_channels_last(Rewriter& rewriter, Value conv) {
   graph.edit(conv).operands[1] = transpose(graph, packed, order);
 }
 
-bool feeds_product(Rewriter& rewriter, Value value) {
+bool feeds_product(Rewriter& rewriter, Value value, int depth = 0) {
   return std::ranges::any_of(rewriter.users(value), [&](Value user) {
     if (user == Rewriter::kOutput) return false;
     const ir::Node& node = rewriter.graph[user];
-    if (is_view(node) || node.as<ir::Concat>()) return feeds_product(rewriter, user);
+    if (is_view(node) || node.as<ir::Concat>())
+      return depth < kDeepestConcatenation && feeds_product(rewriter, user, depth + 1);
     return is_product(node) && !is_thin_product(rewriter.graph, node);
   });
 }

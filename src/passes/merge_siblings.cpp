@@ -3,6 +3,7 @@
 
 #include "ir/calls.h"
 #include "ir/views.h"
+#include "passes/fusion/uses.h"
 #include "passes/passes.h"
 #include "passes/rewriter.h"
 
@@ -12,6 +13,8 @@ namespace {
 using ir::Expr;
 using ir::Index;
 using ir::Value;
+
+constexpr int kLargestActivation = 64;
 
 /// A product, and the function of it alone that follows it: its activation, or nothing.
 struct Branch {
@@ -33,7 +36,7 @@ Branch follow(Rewriter& rewriter, Value product) {
       const auto known = functions.find(load.id());
       return known != functions.end() && index_of(load) == index ? known->second : load;
     });
-    if (function.has(ir::Op::load) || function.indices() != 0) return false;
+    if (function.has(ir::Op::load) || function.indices() != 0 || size_of(function) > kLargestActivation) return false;
     functions.emplace(user, function);
     std::erase(frontier, user);
     if (frontier.empty()) branch = {product, user, function};
