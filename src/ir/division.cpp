@@ -140,7 +140,7 @@ std::optional<Expr> fixed_quotient(const Expr& rest, const Expr& divisor) {
     const auto low = scalar::floor_div<scalar::i64>(rest.bounds().low, *d);
     if (low == scalar::floor_div<scalar::i64>(rest.bounds().high, *d)) return low;
   }
-  if (is_below(rest, divisor)) return 0;
+  if (rest.is(0) || is_below(rest, divisor)) return 0;
   if (divisor.has(Op::symbol) && rest.bounds().high < 0 && is_below(rest + divisor, divisor)) return -1;
   return std::nullopt;
 }

@@ -105,3 +105,8 @@ def test_attention_is_uniform_where_every_key_has_the_least_score(m, check, targ
     scores = m.op("Where", keeps, m.op("MatMul", q, k), np.finfo(np.float32).min)
     mixed = m.op("MatMul", m.op("Softmax", scores), v)
     check([Build("emulated", target, fp16=True)], mixed)
+
+
+def test_a_convolution_of_a_batch_that_may_be_empty(m, check):
+    x = m.input([(0, 0, 1), 16, 4, (4, 3, 3)])
+    check(FP32, m.op("Conv", x, m.weights(2, 16, 5, 3), strides=[1, 2], pads=[2, 3, 0, 1]))
