@@ -22,7 +22,7 @@ class Maker(random.Random):
         self.nodes = []
         self.inputs = []
         self.pool = []  # the real tensors that later motifs may read, the latest last
-        least = 0 if self.chance(0.05) else 1
+        least = 0 if self.chance(0.2) else 1
         self.symbols = [self.symbol(least, 4), self.symbol(1, 9), self.symbol(4, 12)] if self.chance(0.6) else []
 
     def chance(self, probability):

@@ -200,9 +200,16 @@ def mask_scores(m, scores):
     kind = m.randrange(3)
     if kind == 0:
         return m.either_way("Add", scores, m.shaped(shape))
-    # With no key left, a row is NaN, or else rounding noise.
-    first_key = m.op("Equal", m.op("Range", 0, m.op("Squeeze", m.op("Shape", scores, start=-1)), 1), 0)
-    keeps = m.op("Or", condition(m, shape), first_key)
+    query, key = (
+        m.op("Range", 0, m.op("Gather", m.op("Shape", scores), m.constant(axis, np.int64)), 1) for axis in (2, 3)
+    )
+    keeps = condition(m, shape)
+    if m.chance(0.6):
+        last_key = m.op("Add", m.op("Mul", m.op("Unsqueeze", query, [1]), slip(m, 1, 2, 0)), m.pick(0, 0, 1, 3))
+        causal = m.op("LessOrEqual", key, last_key) if m.chance(0.5) else m.op("Not", m.op("Greater", key, last_key))
+        keeps = m.pick(causal, causal, m.op(slip(m, "And", "Or"), keeps, causal))
+    if not all(np.atleast_1d(value)[..., :1].all() for value in keeps.values):
+        keeps = m.op("Or", keeps, m.op("Equal", key, 0))  # with no key left, a row is NaN or rounding noise
     return m.op("Where", keeps, scores, fill) if kind == 1 else m.op("Add", scores, m.op("Where", keeps, 0, fill))
 
 
@@ -210,11 +217,15 @@ def attention(m):
     shape = [m.extent(1, 2), m.extent(1, 3, 8, 17), m.pick(8, 16)]
     x = m.find(lambda x: x.rank == 3 and is_static(x.shape[2]), shape)
     memory = x if m.chance(0.7) else m.shaped([x.shape[0], m.extent(1, 5, 20), 8])
-    heads, depth = m.pick(1, 2, 3), m.pick(4, 8, 8, 16)
-    shared = m.pick(heads, heads, 1)
+    heads, depth = m.pick(1, 2, 3, 4), m.pick(4, 8, 8, 16)
+    shared = m.pick(heads, 1, 2 - heads % 2)
 
     def project(y, count, order):
-        return m.op("Transpose", m.reshape(dense(m, y, count * depth), [*y.shape[:2], count, depth]), perm=order)
+        y = m.reshape(dense(m, y, count * depth), [*y.shape[:2], count, depth])
+        if 1 < count < heads:
+            repeated = m.op("Expand", m.op("Unsqueeze", y, [slip(m, 3, 2)]), [1, 1, 2, 2, 1])
+            y = m.reshape(repeated, [*y.shape[:2], heads, depth])
+        return m.op("Transpose", y, perm=order)
 
     q, k, v = (
         project(x, heads, [0, 2, 1, 3]),
@@ -251,5 +262,5 @@ MOTIFS = {
     gated_conv: 0.5,
     norm: 3,
     gelu: 1,
-    attention: 2,
+    attention: 3,
 }
