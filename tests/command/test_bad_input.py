@@ -125,7 +125,10 @@ def test_nothing_to_do(refuses):
 )
 def test_an_input_that_does_not_fit(refuses, cpu_stoker, tmp_path, name, content, causes):
     (tmp_path / name).write_bytes(content)
-    refuses([cpu_stoker.source(NEGATE), f"--loadInputs=pixels:{tmp_path / name}"], *causes)
+    load, engine = f"--loadInputs=pixels:{tmp_path / name}", tmp_path / "e.engine"
+    refuses([cpu_stoker.source(NEGATE), load, f"--saveEngine={engine}"], *causes)
+    assert not engine.exists(), "the mistake should be found before the build"
+    refuses([cpu_stoker.source(cpu_stoker.build(NEGATE)), load], causes[0], causes[-1])
 
 
 def test_a_shape_outside_the_engines_profile(refuses, cpu_stoker):

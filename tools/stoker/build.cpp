@@ -45,6 +45,8 @@ void fill_profile(IOptimizationProfile& profile, const INetworkDefinition& netwo
     const std::string& name = names[index];
     std::optional<ShapeRange> range = requested_range(name, build, inputs);
     if (!range) range = fallback_range(name, to_shape(network.getInput(index)->getDimensions()), console);
+    // Checked now, so that a slip does not cost a whole build.
+    inputs.check_file(name, network.getInput(index)->getType(), inputs.shape_of(name).value_or(range->opt));
     checked(profile.setDimensions(name.c_str(), OptProfileSelector::kMIN, to_dims(range->min)));
     checked(profile.setDimensions(name.c_str(), OptProfileSelector::kOPT, to_dims(range->opt)));
     checked(profile.setDimensions(name.c_str(), OptProfileSelector::kMAX, to_dims(range->max)));

@@ -28,19 +28,23 @@ std::optional<Shape> Inputs::shape_of(const std::string& name) const {
   return std::nullopt;
 }
 
-std::string Inputs::contents_of(const std::string& name, nvinfer1::DataType type, const Shape& shape) {
+void Inputs::check_file(const std::string& name, nvinfer1::DataType type, const Shape& shape) const {
   const File* file = files_.find(name);
-  if (file == nullptr) return random_array(type, shape, generator_).bytes;
+  if (file == nullptr) return;
   const Array& array = file->array;
-  if (file->is_typed && array.type != type && array.type == numpy_type_for(type) && array.shape == shape)
-    return converted(array, type).bytes;
-  if (file->is_typed && (array.type != type || array.shape != shape))
+  if (file->is_typed && ((array.type != type && array.type != numpy_type_for(type)) || array.shape != shape))
     fail("input '{}' is {}, but '{}' holds {}", name, describe(type, shape), file->path,
          describe(array.type, array.shape));
-  if (array.bytes.size() != byte_size(type, shape))
+  if (!file->is_typed && array.bytes.size() != byte_size(type, shape))
     fail("input '{}' is {}, which is {} bytes, but '{}' holds {} bytes", name, describe(type, shape),
          byte_size(type, shape), file->path, array.bytes.size());
-  return array.bytes;
+}
+
+std::string Inputs::contents_of(const std::string& name, nvinfer1::DataType type, const Shape& shape) {
+  check_file(name, type, shape);
+  const File* file = files_.find(name);
+  if (file == nullptr) return random_array(type, shape, generator_).bytes;
+  return file->is_typed && file->array.type != type ? converted(file->array, type).bytes : file->array.bytes;
 }
 
 }  // namespace command

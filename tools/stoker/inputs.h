@@ -21,7 +21,9 @@ class Inputs {
   void check_names(const std::vector<std::string>& names) const;
   /// From --shapes or a .npy file.
   std::optional<Shape> shape_of(const std::string& name) const;
-  /// The input's file, which must fit the type and shape, or else random values.
+  /// Throws if the input has a file that does not fit the type and shape.
+  void check_file(const std::string& name, nvinfer1::DataType type, const Shape& shape) const;
+  /// The input's file, which must fit, or else random values.
   std::string contents_of(const std::string& name, nvinfer1::DataType type, const Shape& shape);
 
  private:
