@@ -4,7 +4,7 @@ VENV = $(BUILD)/venv/bin
 SETUP = scripts/setup.sh $(BUILD)
 CONFIGURE = cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING $(CMAKE_FLAGS)
 JOBS ?= $(shell nproc)
-SOURCES = $(shell find include src tools tests examples -name '*.h' -o -name '*.cpp' -o -name '*.cuh')
+SOURCES = $(shell find include src tools tests examples bench -name '*.h' -o -name '*.cpp' -o -name '*.cuh')
 
 .PHONY: all run test lint clean
 .NOTPARALLEL:
