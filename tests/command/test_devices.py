@@ -77,3 +77,10 @@ def test_a_target_is_planned_with_no_gpu_and_hopper_tactics_can_be_removed(compi
     compiler.call(compiler.source(graph), "--target=sm_90", "--skipInference", export, *flags)
     tactics = [layer["TacticName"] for layer in json.loads((tmp_path / "layers.json").read_text())["Layers"]]
     assert any("hopper" in tactic for tactic in tactics) == uses_hopper
+
+
+@pytest.mark.parametrize(("target", "notes"), [("sm_75", 1), ("sm_86", 0)])
+def test_a_gpu_that_lacks_the_models_type_says_what_it_uses(compiler, target, notes):
+    graph = model("(bfloat16[64, 64] a) => (bfloat16[64, 64] c) { c = MatMul(a, a) }")
+    printed = compiler.call(compiler.source(graph), f"--target={target}", "--skipInference")
+    assert printed.count("BF16 products are computed in FP32") == notes
