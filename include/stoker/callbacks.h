@@ -48,6 +48,24 @@ class IProfiler {
   virtual void reportLayerTime(const char* layerName, float ms) noexcept = 0;
 };
 
+/// Supplies the memory of an output whose shape depends on data. In each run it is asked for memory, and then told the
+/// shape, before enqueueV3 returns and before the output is written. Override either function that reallocates.
+class IOutputAllocator {
+ public:
+  virtual ~IOutputAllocator() = default;
+
+  /// Returns device memory of at least `size` bytes, or null to fail the run. `currentMemory` is the tensor's address.
+  virtual void* reallocateOutputAsync(const char* tensorName, void* currentMemory, uint64_t size, uint64_t alignment,
+                                      cudaStream_t /*stream*/) noexcept {
+    return reallocateOutput(tensorName, currentMemory, size, alignment);
+  }
+  virtual void* reallocateOutput(const char* /*tensorName*/, void* /*currentMemory*/, uint64_t /*size*/,
+                                 uint64_t /*alignment*/) noexcept {
+    return nullptr;
+  }
+  virtual void notifyShape(const char* tensorName, const Dims& dims) noexcept = 0;
+};
+
 /// Follows a build, from one thread at a time. Every phase that starts also finishes, even if the build fails.
 class IProgressMonitor {
  public:

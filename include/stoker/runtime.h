@@ -30,7 +30,7 @@ class IExecutionContext : stoker::Interface {
 
   virtual bool setInputShape(const char* tensorName, const Dims& dims) noexcept = 0;
   virtual bool allInputDimensionsSpecified() const noexcept = 0;
-  /// An extent is -1 while it depends on an input whose shape is not set.
+  /// An extent is -1 while it depends on an input whose shape is not set. One that depends on data is -1 until a run.
   virtual Dims getTensorShape(const char* tensorName) const noexcept = 0;
 
   virtual bool setTensorAddress(const char* tensorName, void* data) noexcept = 0;
@@ -38,7 +38,14 @@ class IExecutionContext : stoker::Interface {
   virtual bool setOutputTensorAddress(const char* tensorName, void* data) noexcept = 0;
   virtual const void* getTensorAddress(const char* tensorName) const noexcept = 0;
 
-  /// Starts a run on the stream.
+  /// An output whose shape depends on data needs either an allocator, or a buffer of this many bytes. It is -1 if
+  /// nothing bounds the output.
+  virtual int64_t getMaxOutputSize(const char* tensorName) const noexcept = 0;
+  /// Null removes it.
+  virtual bool setOutputAllocator(const char* tensorName, IOutputAllocator* outputAllocator) noexcept = 0;
+  virtual IOutputAllocator* getOutputAllocator(const char* tensorName) const noexcept = 0;
+
+  /// Starts a run on the stream. It waits for the stream wherever data decides a shape or what runs next.
   virtual bool enqueueV3(cudaStream_t stream) noexcept = 0;
   /// Binds an address to each tensor, in getIOTensorName's order, then runs and waits.
   virtual bool executeV2(void* const* bindings) noexcept = 0;

@@ -1,5 +1,6 @@
 #include "engine/context.h"
 
+#include <map>
 #include <optional>
 
 #include "api/boundary.h"
@@ -49,6 +50,26 @@ class Context final : public IExecutionContext {
     return guard(log(), __func__, nullptr, [&] { return context_.address(engine_.port_index(name)); });
   }
 
+  int64_t getMaxOutputSize(const char* name) const noexcept override {
+    return guard(log(), __func__, -1, [&] {
+      const std::optional<size_t> bytes = context_.most_bytes(output_port(name));
+      return bytes ? static_cast<int64_t>(*bytes) : -1;
+    });
+  }
+  bool setOutputAllocator(const char* name, IOutputAllocator* allocator) noexcept override {
+    return attempt(log(), __func__, [&] {
+      const int port = output_port(name);
+      context_.set_allocator(port, allocator ? adapted(*allocator, port) : nullptr);
+      allocators_[port] = allocator;
+    });
+  }
+  IOutputAllocator* getOutputAllocator(const char* name) const noexcept override {
+    return guard(log(), __func__, nullptr, [&] {
+      const auto found = allocators_.find(output_port(name));
+      return found == allocators_.end() ? nullptr : found->second;
+    });
+  }
+
   bool enqueueV3(cudaStream_t stream) noexcept override {
     return attempt(log(), __func__, [&] { run(stream); });
   }
@@ -79,7 +100,25 @@ class Context final : public IExecutionContext {
     STOKER_CHECK(bound, "'{}' is not an {}", name, is_input.value_or(false) ? "input" : "output");
   }
 
+  int output_port(const char* name) const {
+    const auto ports = engine_.loaded()->ports();
+    for (int port = engine_.port_index(name); port < std::ssize(ports); ++port)
+      if (ports[port].name == name && !ports[port].is_input) return port;
+    fail("'{}' is not an output", name);
+  }
+
+  engine::Context::Allocator adapted(IOutputAllocator& allocator, int port) {
+    return [this, &allocator, port](const Extents& shape, size_t bytes) {
+      const char* name = engine_.getIOTensorName(port);
+      void* memory = allocator.reallocateOutputAsync(name, context_.address(port), bytes, ir::kBufferAlignment,
+                                                     static_cast<cudaStream_t>(stream_));
+      allocator.notifyShape(name, to_dims(shape));
+      return memory;
+    };
+  }
+
   void run(plan::Stream stream) {
+    stream_ = stream;
     if (profiler_ == nullptr) return context_.enqueue(stream);
     for (const auto& step : context_.run_profiled(stream))
       profiler_->reportLayerTime(step.name.c_str(), static_cast<float>(step.milliseconds));
@@ -88,6 +127,8 @@ class Context final : public IExecutionContext {
   Engine engine_;
   engine::Context context_;
   IProfiler* profiler_ = nullptr;
+  std::map<int, IOutputAllocator*> allocators_;
+  plan::Stream stream_ = nullptr;  ///< Of the latest run.
 };
 
 }  // namespace

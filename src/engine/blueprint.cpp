@@ -1,8 +1,12 @@
 #include "engine/blueprint.h"
 
+#include <algorithm>
+#include <iterator>
+
 #include "base/error.h"
 #include "ops/lower.h"
 #include "passes/pipeline.h"
+#include "plan/script_jobs.h"
 
 namespace stoker::engine {
 namespace {
@@ -27,16 +31,28 @@ Blueprint make_blueprint(const network::Network& network, const network::BuildOp
                          const ir::Target& target, const Log& log) {
   const passes::Options passes = pass_options(options, target, log);
   Blueprint blueprint;
-  const auto add_job = [&](std::span<const ir::Shape> shapes, std::vector<int64_t> typical_symbols) {
-    auto program = std::make_shared<const ir::Program>(passes::compile(ops::lower(network, shapes), passes));
-    blueprint.jobs.push_back({std::move(program), std::move(typical_symbols)});
-    return blueprint.jobs.size() - 1;
+  const auto add_version = [&](std::span<const ir::Shape> shapes, const std::vector<int64_t>& typical_symbols) {
+    Blueprint::Version version{blueprint.jobs.size()};
+    ir::Graph graph = ops::lower(network, shapes);
+    if (graph.flow.block.statements.empty()) {
+      blueprint.jobs.push_back(
+          {std::make_shared<const ir::Program>(passes::compile(std::move(graph), passes)), typical_symbols});
+      return version;
+    }
+    ir::Cut cut = ir::cut(std::move(graph));
+    std::vector<ir::Program> programs;
+    for (ir::Graph& segment : cut.graphs) programs.push_back(passes::compile(std::move(segment), passes));
+    version.script = std::make_shared<const ir::Script>(std::move(cut.script));
+    std::ranges::move(plan::script_jobs(*version.script, std::move(programs), typical_symbols),
+                      std::back_inserter(blueprint.jobs));
+    return version;
   };
   for (const SymbolicProfile& profile : symbolic_profiles(network, options.profiles)) {
     std::vector<ir::Shape> optimum;
     for (const network::ShapeRange& range : profile.ranges) optimum.emplace_back(range.opt.begin(), range.opt.end());
-    const size_t specialised = add_job(optimum, {});
-    const size_t general = profile.optimum.empty() ? specialised : add_job(profile.shapes, profile.optimum);
+    const Blueprint::Version specialised = add_version(optimum, {});
+    const Blueprint::Version general =
+        profile.optimum.empty() ? specialised : add_version(profile.shapes, profile.optimum);
     blueprint.profiles.push_back({profile, general, specialised});
   }
   return blueprint;

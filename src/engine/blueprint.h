@@ -1,19 +1,30 @@
 // The part of a build that every load repeats: from a network to the programs of its profiles.
 #pragma once
 
+#include <memory>
 #include <vector>
 
 #include "engine/profile.h"
+#include "ir/script.h"
 #include "ir/target.h"
 #include "plan/planner.h"
 
 namespace stoker::engine {
 
 struct Blueprint {
-  /// A profile and its jobs, which are one and the same if it has no symbols.
+  /// The network, for some shapes.
+  struct Version {
+    size_t first_job = 0;
+    /// Null if the host has nothing to do, and there is one job. Otherwise each segment has a job.
+    std::shared_ptr<const ir::Script> script;
+
+    size_t job_count() const { return script ? script->segments.size() : 1; }
+  };
+
+  /// A profile and its versions, which are one and the same if it has no symbols.
   struct Profile : SymbolicProfile {
-    size_t general = 0;      ///< Serves every shape in the profile.
-    size_t specialised = 0;  ///< Serves only the optimum, and has no symbols.
+    Version general;      ///< Serves every shape in the profile.
+    Version specialised;  ///< Serves only the optimum, and is given no symbols.
   };
 
   std::vector<Profile> profiles;

@@ -28,26 +28,57 @@ Extents common_shape(const Engine::State& state, int port) {
 }
 
 void add_ports(const network::Network& network, Engine::State& state) {
-  const ir::Program& program = state.plans.front().program();
+  const std::vector<ir::TensorType>& outputs = state.outputs_of(state.profiles.front().general);
   state.input_count = static_cast<int>(network.inputs.size());
   for (const network::TensorId input : network.inputs)
     state.ports.push_back({network.tensors[input].name, true, *network.tensors[input].dtype});
   for (size_t k = 0; k < network.outputs.size(); ++k)
-    state.ports.push_back({network.tensors[network.outputs[k]].name, false, program.outputs[k].dtype});
+    state.ports.push_back({network.tensors[network.outputs[k]].name, false, outputs[k].dtype});
   for (int port = 0; port < state.ports.size(); ++port) state.ports[port].shape = common_shape(state, port);
 }
 
-std::string buffer_name(const Engine::State& state, const ir::Program& program, int id) {
-  const ir::Buffer& buffer = program.buffers[id];
+std::string place_name(const Engine::State& state, const ir::Script& script, ir::Value place) {
+  const auto input = std::ranges::find(script.inputs, place);
+  return input == script.inputs.end() ? fmt::format("(tensor {})", place)
+                                      : state.ports[input - script.inputs.begin()].name;
+}
+
+std::string buffer_name(const Engine::State& state, const Blueprint::Version& version, size_t segment, int id) {
+  const ir::Buffer& buffer = state.plans[version.first_job + segment].program().buffers[id];
+  const ir::Script* script = version.script.get();
   switch (buffer.kind) {
     case ir::Buffer::Kind::input:
+      if (script) return place_name(state, *script, script->segments[segment].inputs[buffer.position]);
       return state.ports[buffer.position].name;
     case ir::Buffer::Kind::output:
+      if (script && segment + 1 < version.job_count())
+        return place_name(state, *script, script->segments[segment].outputs[buffer.position]);
       return state.ports[state.input_count + buffer.position].name;
     case ir::Buffer::Kind::temporary:
       return fmt::format("(temporary {})", id);
     default:
       return fmt::format("(weights {})", id);
+  }
+}
+
+void add_steps(const Engine::State& state, const Blueprint::Version& version, size_t segment,
+               std::vector<StepInfo>& steps) {
+  const plan::Plan& plan = state.plans[version.first_job + segment];
+  const std::vector<int64_t>& symbols = state.jobs[version.first_job + segment].typical_symbols;
+  for (size_t position = 0; const ir::Group& group : plan.program().steps) {
+    StepInfo step{.name = plan::name_of(group),
+                  .kind = plan::kind_of(group),
+                  .sizes = plan::sizes_of(group, symbols),
+                  .tactic = plan.steps()[position++].tactic,
+                  .origins = group.origins};
+    const std::vector<int> written = group.written_slots();
+    for (int k = 0; k < group.slots.size(); ++k) {
+      const ir::Slot& slot = group.slots[k];
+      (std::ranges::count(written, k) ? step.outputs : step.inputs)
+          .push_back(
+              {buffer_name(state, version, segment, slot.buffer), slot.dtype, ir::evaluate(slot.count, symbols)});
+    }
+    steps.push_back(std::move(step));
   }
 }
 
@@ -65,8 +96,16 @@ const Blueprint::Profile& Engine::State::profile(int position) const {
   return profiles[position];
 }
 
+const std::vector<ir::TensorType>& Engine::State::outputs_of(const Blueprint::Version& version) const {
+  return version.script ? version.script->outputs : plans[version.first_job].program().outputs;
+}
+
+const std::vector<ir::Guard>& Engine::State::guards_of(const Blueprint::Version& version) const {
+  return version.script ? version.script->guards : plans[version.first_job].program().guards;
+}
+
 const ir::Shape& Engine::State::shape_of(int port, const Blueprint::Profile& profile) const {
-  return port < input_count ? profile.shapes[port] : plans[profile.general].program().outputs[port - input_count].shape;
+  return port < input_count ? profile.shapes[port] : outputs_of(profile.general)[port - input_count].shape;
 }
 
 Engine::Engine(std::unique_ptr<State> state) : state_(std::move(state)) {}
@@ -103,6 +142,7 @@ std::shared_ptr<const Engine> Engine::load(const Bytes& file, const Placement& p
   if (const size_t compiled = answers.binaries.entries().size() - stored; replayed && compiled != 0)
     log(Severity::warning, "The engine lacks {} kernels that this GPU or release needs, so they were compiled",
         compiled);
+  state->jobs = std::move(blueprint.jobs);
   state->profiles = std::move(blueprint.profiles);
   add_ports(lasting.network, *state);
   return std::shared_ptr<const Engine>(new Engine(std::move(state)));
@@ -135,22 +175,9 @@ size_t Engine::device_memory_bytes() const {
 }
 
 std::vector<StepInfo> Engine::steps(int profile) const {
-  const plan::Plan& plan = state_->plans[state_->profile(profile).specialised];
+  const Blueprint::Version& version = state_->profile(profile).specialised;
   std::vector<StepInfo> steps;
-  for (const ir::Group& group : plan.program().steps) {
-    StepInfo step{.name = plan::name_of(group),
-                  .kind = plan::kind_of(group),
-                  .sizes = plan::sizes_of(group, {}),
-                  .tactic = plan.steps()[steps.size()].tactic,
-                  .origins = group.origins};
-    const std::vector<int> written = group.written_slots();
-    for (int k = 0; k < group.slots.size(); ++k) {
-      const ir::Slot& slot = group.slots[k];
-      (std::ranges::count(written, k) ? step.outputs : step.inputs)
-          .push_back({buffer_name(*state_, plan.program(), slot.buffer), slot.dtype, ir::evaluate(slot.count, {})});
-    }
-    steps.push_back(std::move(step));
-  }
+  for (size_t segment = 0; segment < version.job_count(); ++segment) add_steps(*state_, version, segment, steps);
   return steps;
 }
 

@@ -19,12 +19,15 @@ struct Engine::State {
   int input_count = 0;
   std::vector<Blueprint::Profile> profiles;
   std::shared_ptr<plan::Device> device;  ///< Outlives the plans.
-  std::vector<plan::Plan> plans;         ///< One for each of the blueprint's jobs.
+  std::vector<plan::Job> jobs;
+  std::vector<plan::Plan> plans;  ///< One for each job.
 
   // These throw if there is no such thing.
   const Port& port(int position) const;
   const Blueprint::Profile& profile(int position) const;
 
+  const std::vector<ir::TensorType>& outputs_of(const Blueprint::Version& version) const;
+  const std::vector<ir::Guard>& guards_of(const Blueprint::Version& version) const;
   /// Of an input or an output, in the profile's symbols.
   const ir::Shape& shape_of(int port, const Blueprint::Profile& profile) const;
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "ir/flow.h"
 
 namespace stoker::engine {
 namespace {
@@ -11,7 +12,7 @@ constexpr int64_t kUnknown = -1;
 
 std::optional<int64_t> value_if_known(const ir::Expr& size, std::span<const int64_t> symbols) {
   for (const ir::Expr& symbol : ir::find_all(size, ir::Op::symbol))
-    if (symbols[symbol.id()] == kUnknown) return std::nullopt;
+    if (symbol.id() >= std::ssize(symbols) || symbols[symbol.id()] == kUnknown) return std::nullopt;
   return ir::evaluate(size, symbols);
 }
 
@@ -54,6 +55,19 @@ Extents InputShapes::shape(int port) const {
   return extents;
 }
 
+std::optional<int64_t> InputShapes::most_elements(int port) const {
+  const std::vector<int64_t> symbols = solve(shapes_);
+  bool decided_by_data = false;
+  const ir::Expr count =
+      rewrite(product(engine_->shape_of(port, *profile_)), [&](const ir::Expr& part) -> std::optional<ir::Expr> {
+        if (part.op() != ir::Op::symbol) return std::nullopt;
+        decided_by_data = decided_by_data || part.id() >= std::ssize(symbols);
+        return value_if_known(part, symbols);
+      });
+  if (decided_by_data && count.bounds().high >= ir::kMostBoundExtent) return std::nullopt;
+  return count.bounds().high;
+}
+
 const std::vector<int64_t>& InputShapes::symbols() const {
   if (symbols_) return *symbols_;
   for (size_t port = 0; port < shapes_.size(); ++port)
@@ -77,7 +91,7 @@ std::vector<int64_t> InputShapes::solve(const Shapes& shapes) const {
                    other_axis, engine_->ports[other_port].name, other, axis, engine_->ports[port].name, given);
     }
   }
-  for (const ir::Guard& guard : engine_->plans[profile_->general].program().guards) {
+  for (const ir::Guard& guard : engine_->guards_of(profile_->general)) {
     if (value_if_known(guard.condition, symbols) != 0) continue;
     std::string given;
     for (size_t port = 0; port < shapes.size(); ++port)

@@ -19,8 +19,10 @@ class InputShapes {
   /// whether they agree is checked only when a result is asked for.
   bool set(int port, const Extents& shape);
   bool all_set() const;
-  /// -1 where an extent depends on an input whose shape is not set.
+  /// -1 where an extent depends on data, or on an input whose shape is not set.
   Extents shape(int port) const;
+  /// Whatever the data, and the shapes that are not set. Nothing if there is no bound.
+  std::optional<int64_t> most_elements(int port) const;
   /// The value of every symbol. Throws unless all shapes are set, and agree.
   const std::vector<int64_t>& symbols() const;
 

@@ -230,7 +230,7 @@ Expr body_at(const Expr& reduction, const Expr& position);
 /// Spells out each reduce of at most `most_terms` terms.
 Expr unroll(const Expr& root, int64_t most_terms);
 
-/// The value of an integer or boolean expression of symbols alone. Symbol k is `symbols[k]`.
+/// The value of an expression of symbols alone. Symbol k is `symbols[k]`. A real is given as the bits of a double.
 int64_t evaluate(const Expr& size, std::span<const int64_t> symbols);
 
 std::string to_string(const Expr& expr);

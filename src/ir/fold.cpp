@@ -128,11 +128,13 @@ int64_t evaluate(const Expr& size, std::span<const int64_t> symbols) {
     default:
       break;
   }
-  const auto value = rewrite(size, [&](const Expr& part) {
-                       return part.op() == Op::symbol ? std::optional<Expr>(evaluate(part, symbols)) : std::nullopt;
-                     }).integer();
-  STOKER_CHECK(value, "{} is not a size", to_string(size));
-  return *value;
+  const Expr value = rewrite(size, [&](const Expr& part) -> std::optional<Expr> {
+    if (part.op() != Op::symbol) return std::nullopt;
+    const int64_t bits = evaluate(part, symbols);
+    return is_real(part.type()) ? real(std::bit_cast<double>(bits), DType::f64) : bits;
+  });
+  STOKER_CHECK(value.op() == Op::constant, "{} is not a size", to_string(size));
+  return value.node().bits;
 }
 
 }  // namespace stoker::ir

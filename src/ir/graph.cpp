@@ -223,6 +223,10 @@ void Graph::redefine(Value value, Value replacement) {
   nodes_[replacement].origins = joined(nodes_[replacement].origins, node.origins);
 }
 
+void Graph::forget_twins_from(Value first) {
+  std::erase_if(twins_, [&](const auto& twin) { return twin.second >= first; });
+}
+
 std::vector<Value> Graph::order() const {
   std::vector<Value> result = inputs;
   std::vector<bool> seen(nodes_.size());

@@ -11,14 +11,18 @@
 
 #include "base/host_tensor.h"
 #include "ir/expr.h"
+#include "ir/statement.h"
 #include "ir/window.h"
 
 namespace stoker::ir {
 
-using Value = int;
-
 struct Input {
   int position = 0;
+};
+
+/// A tensor that statements assign: the result of a branch, or what a loop carries. No pass meets one.
+struct Variable {
+  int id = 0;
 };
 
 struct Constant {
@@ -74,7 +78,8 @@ struct Sort {
 /// Operands data, positions and updates: data, but with updates[i] at the row-major position positions[i].
 struct Scatter {};
 
-using Operation = std::variant<Input, Constant, Map, MatMul, Conv, Attention, Softmax, Norm, Concat, Sort, Scatter>;
+using Operation =
+    std::variant<Input, Variable, Constant, Map, MatMul, Conv, Attention, Softmax, Norm, Concat, Sort, Scatter>;
 
 struct Node {
   DType dtype = DType::f32;
@@ -92,12 +97,6 @@ struct Node {
   const Kind* as() const {
     return std::get_if<Kind>(&operation);
   }
-};
-
-/// A condition on symbols that could not be proved. It is checked when shapes are set.
-struct Guard {
-  Expr condition;
-  std::string message;
 };
 
 class Graph {
@@ -134,12 +133,16 @@ class Graph {
   /// Makes `value` a view of `replacement`, which has the same type and does not depend on it.
   void redefine(Value value, Value replacement);
 
+  /// No node made from now on is found to be a twin of `first` or a later one.
+  void forget_twins_from(Value first);
+
   /// The inputs, and the values that the outputs depend on, each after its operands.
   std::vector<Value> order() const;
 
   std::vector<Value> inputs;
   std::vector<Value> outputs;
-  std::vector<Guard> guards;
+  std::vector<Guard> guards;  ///< Those that follow the last statement.
+  Flow flow;
 
  private:
   std::optional<std::vector<Expr>> known_elements(const Node& node) const;

@@ -85,7 +85,7 @@ class Printer {
       case Op::constant:
         return spell_constant(expr);
       case Op::symbol:
-        return fmt::format("s{}", expr.id());
+        return fmt::format("{}{}", is_real(expr.type()) ? 'r' : 's', expr.id());
       case Op::index:
         return fmt::format("i{}", expr.id());
       case Op::counter:
@@ -133,6 +133,7 @@ std::string to_string(const View& view) {
 
 struct Describe {
   std::string operator()(const Input& input) const { return fmt::format("input {}", input.position); }
+  std::string operator()(const Variable& variable) const { return fmt::format("variable {}", variable.id); }
   std::string operator()(const Constant&) const { return "constant"; }
   std::string operator()(const Map& map) const { return ir::to_string(map.body); }
   std::string operator()(const MatMul&) const { return "matmul"; }

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <variant>
@@ -28,8 +29,18 @@ struct Tensor {
   std::optional<HostTensor> weights;
 };
 
+struct Network;
+
+/// The body of an If, a Loop or a Scan. What it reads of the networks around it are its last inputs, and the node's
+/// inputs from `first_capture` on feed them. Its inputs need no types.
+struct Subgraph {
+  std::shared_ptr<const Network> network;
+  int first_capture = 0;
+  int captures = 0;
+};
+
 using Attribute = std::variant<int64_t, float, std::string, std::vector<int64_t>, std::vector<float>,
-                               std::vector<std::string>, HostTensor>;
+                               std::vector<std::string>, HostTensor, Subgraph>;
 
 struct Node {
   std::string name;    ///< Never empty: errors and profiles use it.

@@ -42,7 +42,23 @@ void validate_ports(const Network& network, std::span<const TensorId> ports, std
   }
 }
 
+void validate_nodes(const Network& network);
+
+void validate_subgraph(const Node& node, const Subgraph& subgraph) try {
+  const Network& body = *subgraph.network;
+  STOKER_CHECK(subgraph.first_capture >= 0 && subgraph.captures >= 0 && subgraph.captures <= std::ssize(body.inputs) &&
+                   subgraph.first_capture <= std::ssize(node.inputs) - subgraph.captures,
+               "it captures tensors that the node does not have");
+  validate_tensors(body);
+  validate_ports(body, body.inputs, "input");
+  validate_nodes(body);
+} catch (const Error& error) {
+  fail("a subgraph of {}: {}", describe(node), error.what());
+}
+
 void validate_node(const Network& network, const Node& node) {
+  for (const auto& [name, attribute] : node.attributes)
+    if (const auto* subgraph = std::get_if<Subgraph>(&attribute)) validate_subgraph(node, *subgraph);
   for (const TensorId id : node.inputs)
     if (id != kAbsent) tensor_at(network, id);
   for (const TensorId id : node.outputs) {
@@ -51,6 +67,11 @@ void validate_node(const Network& network, const Node& node) {
     STOKER_CHECK(!tensor.weights && !is_input(network, id), "{} makes '{}', which is already {}", describe(node),
                  tensor.name, tensor.weights ? "a weight" : "an input");
   }
+}
+
+void validate_nodes(const Network& network) {
+  for (const Node& node : network.nodes) validate_node(network, node);
+  topological_order(network);
 }
 
 }  // namespace
@@ -67,8 +88,7 @@ void validate(const Network& network) {
     for (const Dimension& dimension : *input.shape)
       STOKER_CHECK(dimension.extent >= -1, "the input '{}' has the extent {}", input.name, dimension.extent);
   }
-  for (const Node& node : network.nodes) validate_node(network, node);
-  topological_order(network);
+  validate_nodes(network);
 }
 
 std::string describe(const Node& node) {

@@ -1,5 +1,6 @@
 #include "onnx/reader.h"
 
+#include <array>
 #include <cstring>
 #include <set>
 #include <unordered_map>
@@ -43,36 +44,96 @@ std::vector<network::Dimension> read_shape(const Message& shape) {
   return dimensions;
 }
 
-class ModelReader {
+/// Of subgraphs and calls of functions, together.
+constexpr int kMostNesting = 48;
+/// Functions that call each other can make a small file stand for any number of nodes.
+constexpr int kMostNodes = 1 << 22;
+
+using Opsets = std::map<std::string, int>;
+using Attributes = std::map<std::string, network::Attribute>;
+
+Opsets with_imports(Opsets opsets, const std::vector<Message>& imports) {
+  for (const Message& opset : imports)
+    opsets[canonical_domain(opset.text(schema::opset::domain))] =
+        static_cast<int>(opset.integer(schema::opset::version));
+  return opsets;
+}
+
+/// What all the graphs of a model share.
+struct Model {
+  TensorReader tensors;
+  /// By domain, name and overload.
+  std::map<std::array<std::string, 3>, Message> functions;
+  int calls = 0;
+  int nodes = 0;
+};
+
+/// What names mean in one graph, or in one call of a function.
+struct Scope {
+  Opsets opsets;
+  Attributes arguments;  ///< Of the call.
+  int depth = 0;
+  std::string node_prefix;
+  std::string tensor_prefix;
+  std::unordered_map<std::string, TensorId> ids;
+
+  Scope inner() const {
+    STOKER_CHECK(depth < kMostNesting, "subgraphs and calls of functions are nested more than {} deep", kMostNesting);
+    return {opsets, arguments, depth + 1, node_prefix};
+  }
+};
+
+/// Reads one graph. The functions that it calls are inlined.
+class GraphReader {
  public:
-  explicit ModelReader(std::vector<fs::path> folders) : tensors_(std::move(folders)) {}
+  GraphReader(Model& model, Scope scope) : model_(model), scope_(std::move(scope)) {}
 
-  network::Network read(const Message& model) && {
-    for (const Message& opset : model.messages(schema::model::opset_import))
-      opsets_[canonical_domain(opset.text(schema::opset::domain))] =
-          static_cast<int>(opset.integer(schema::opset::version));
-    for (const Message& function : model.messages(schema::model::functions))
-      functions_.emplace(canonical_domain(function.text(schema::function::domain)),
-                         function.text(schema::function::name));
-
-    const Message graph = model.message(schema::model::graph);
-    network_.name = graph.text(schema::graph::name);
-    for (const Message& dense : graph.messages(schema::graph::initializer))
-      add_weights(id_of(dense.text(schema::tensor::name)), tensors_.dense(dense));
-    for (const Message& sparse : graph.messages(schema::graph::sparse_initializer))
-      add_weights(id_of(sparse.message(schema::sparse_tensor::values).text(schema::tensor::name)),
-                  tensors_.sparse(sparse));
+  network::Network read_main(const Message& graph) && {
+    read_weights(graph);
     for (const Message& input : graph.messages(schema::graph::input)) read_input(input);
-    for (int position = 0; const Message& node : graph.messages(schema::graph::node)) read_node(node, position++);
+    read_nodes(graph.messages(schema::graph::node));
     for (const Message& output : graph.messages(schema::graph::output)) read_output(output);
     network::validate(network_);
     return std::move(network_);
   }
 
  private:
+  /// Whatever it names and does not make is a further input, of the subgraph and of the node.
+  network::Subgraph read_subgraph(const Message& graph, network::Node& node) {
+    GraphReader inner(model_, scope_.inner());
+    network::Network& body = inner.network_;
+    inner.read_weights(graph);
+    for (const Message& input : graph.messages(schema::graph::input))
+      if (const TensorId id = inner.id_of(input.text(schema::value_info::name)); !body.tensors[id].weights)
+        body.inputs.push_back(id);
+    inner.read_nodes(graph.messages(schema::graph::node));
+    for (const Message& output : graph.messages(schema::graph::output))
+      body.outputs.push_back(inner.id_of(output.text(schema::value_info::name)));
+
+    std::set<TensorId> made(body.inputs.begin(), body.inputs.end());
+    for (const network::Node& maker : body.nodes) made.insert(maker.outputs.begin(), maker.outputs.end());
+    const int first = static_cast<int>(node.inputs.size());
+    for (TensorId id = 0; id < std::ssize(body.tensors); ++id) {
+      if (made.contains(id) || body.tensors[id].weights) continue;
+      body.inputs.push_back(id);
+      node.inputs.push_back(id_of(body.tensors[id].name));
+    }
+    return {std::make_shared<const network::Network>(std::move(body)), first,
+            static_cast<int>(node.inputs.size()) - first};
+  }
+
+  void read_weights(const Message& graph) {
+    network_.name = graph.text(schema::graph::name);
+    for (const Message& dense : graph.messages(schema::graph::initializer))
+      add_weights(id_of(dense.text(schema::tensor::name)), model_.tensors.dense(dense));
+    for (const Message& sparse : graph.messages(schema::graph::sparse_initializer))
+      add_weights(id_of(sparse.message(schema::sparse_tensor::values).text(schema::tensor::name)),
+                  model_.tensors.sparse(sparse));
+  }
+
   TensorId id_of(const std::string& name) {
-    const auto [entry, is_new] = ids_.try_emplace(name, network_.tensors.size());
-    if (is_new) network_.tensors.push_back({name});
+    const auto [entry, is_new] = scope_.ids.try_emplace(name, network_.tensors.size());
+    if (is_new) network_.tensors.push_back({scope_.tensor_prefix + name});
     return entry->second;
   }
 
@@ -117,20 +178,51 @@ class ModelReader {
     network_.outputs.push_back(id);
   }
 
+  void read_nodes(const std::vector<Message>& nodes) {
+    for (int position = 0; const Message& node : nodes) read_node(node, position++);
+  }
+
+  void inline_call(const network::Node& call, const Message& function) {
+    const std::vector<std::string> inputs = function.texts(schema::function::input);
+    const std::vector<std::string> outputs = function.texts(schema::function::output);
+    STOKER_CHECK(call.inputs.size() <= inputs.size() && call.outputs.size() <= outputs.size(),
+                 "it has {} inputs and {} outputs, but the function has {} and {}", call.inputs.size(),
+                 call.outputs.size(), inputs.size(), outputs.size());
+    Scope scope = scope_.inner();
+    scope.opsets = with_imports(scope.opsets, function.messages(schema::function::opset_import));
+    scope.node_prefix = call.name + "/";
+    scope.tensor_prefix = fmt::format("{}#{}/", call.name, model_.calls++);
+    scope.arguments = call.attributes;
+    network::Node defaults;
+    read_attributes(function.messages(schema::function::attribute_proto), defaults);
+    scope.arguments.merge(defaults.attributes);
+    for (size_t k = 0; k < inputs.size(); ++k)
+      scope.ids[inputs[k]] = k < call.inputs.size() ? call.inputs[k] : network::kAbsent;
+    for (size_t k = 0; k < call.outputs.size(); ++k) {
+      if (call.outputs[k] == network::kAbsent) continue;
+      // An output that is an input too, or is listed twice, has its tensor already.
+      if (const auto [entry, is_new] = scope.ids.try_emplace(outputs[k], call.outputs[k]); !is_new)
+        network_.nodes.push_back({call.name, "", "Identity", 1, {entry->second}, {call.outputs[k]}});
+    }
+    std::swap(scope, scope_);
+    read_nodes(function.messages(schema::function::node));
+    std::swap(scope, scope_);
+  }
+
   void read_node(const Message& source, int position) {
     network::Node node{.name = source.text(schema::node::name),
                        .domain = canonical_domain(source.text(schema::node::domain)),
                        .op = source.text(schema::node::op_type),
                        .inputs = ids_of(source.texts(schema::node::input)),
                        .outputs = ids_of(source.texts(schema::node::output))};
-    if (node.name.empty()) node.name = fmt::format("{}_{}", node.op, position);
+    node.name = scope_.node_prefix + (node.name.empty() ? fmt::format("{}_{}", node.op, position) : node.name);
     try {
-      STOKER_CHECK(opsets_.contains(node.domain), "the model imports no opset for its domain");
-      STOKER_CHECK(!functions_.contains({node.domain, node.op}),
-                   "it calls a model-local function, which is not supported; onnx.inliner can expand it");
-      node.opset = opsets_.at(node.domain);
-      for (const Message& attribute : source.messages(schema::node::attribute))
-        node.attributes.emplace(attribute.text(schema::attribute::name), read_attribute(attribute));
+      STOKER_CHECK(++model_.nodes <= kMostNodes, "the model has more than {} nodes", kMostNodes);
+      STOKER_CHECK(scope_.opsets.contains(node.domain), "the model imports no opset for its domain");
+      node.opset = scope_.opsets.at(node.domain);
+      read_attributes(source.messages(schema::node::attribute), node);
+      const auto function = model_.functions.find({node.domain, node.op, source.text(schema::node::overload)});
+      if (function != model_.functions.end()) return inline_call(node, function->second);
       if (node.domain.empty() && node.op == "Constant") {
         STOKER_CHECK(node.attributes.size() == 1 && node.outputs.size() == 1 && node.outputs[0] != network::kAbsent,
                      "it needs one value and one output");
@@ -143,7 +235,22 @@ class ModelReader {
     network_.nodes.push_back(std::move(node));
   }
 
-  network::Attribute read_attribute(const Message& attribute) {
+  /// One that refers to an argument which the call leaves out is left out too.
+  void read_attributes(const std::vector<Message>& attributes, network::Node& node) {
+    for (const Message& attribute : attributes) {
+      const std::string name = attribute.text(schema::attribute::name);
+      const std::string reference = attribute.text(schema::attribute::ref_attr_name);
+      if (reference.empty()) {
+        node.attributes.emplace(name, read_attribute(attribute, node));
+      } else if (const auto argument = scope_.arguments.find(reference); argument != scope_.arguments.end()) {
+        STOKER_CHECK(!std::holds_alternative<network::Subgraph>(argument->second),
+                     "the attribute '{}' is a subgraph that was passed to a function, which is not supported", name);
+        node.attributes.emplace(name, argument->second);
+      }
+    }
+  }
+
+  network::Attribute read_attribute(const Message& attribute, network::Node& node) {
     namespace field = schema::attribute;
     namespace type = schema::attribute_type;
     switch (attribute.integer(field::type)) {
@@ -154,9 +261,9 @@ class ModelReader {
       case type::s:
         return attribute.text(field::s);
       case type::t:
-        return tensors_.dense(attribute.message(field::t));
+        return model_.tensors.dense(attribute.message(field::t));
       case type::sparse_tensor:
-        return tensors_.sparse(attribute.message(field::sparse_tensor));
+        return model_.tensors.sparse(attribute.message(field::sparse_tensor));
       case type::ints:
         return attribute.integers(field::ints);
       case type::strings:
@@ -168,20 +275,29 @@ class ModelReader {
         return values;
       }
       case type::g:
-      case type::graphs:
-        fail("the attribute '{}' is a subgraph, and control flow is not supported", attribute.text(field::name));
+        return read_subgraph(attribute.message(field::g), node);
+      case type::type:
+        return attribute.integer(field::type);  // only Optional has one, and does not need it
       default:
         fail("the attribute '{}' is of kind {}, which is not supported", attribute.text(field::name),
              attribute.integer(field::type));
     }
   }
 
-  TensorReader tensors_;
-  std::map<std::string, int> opsets_;
-  std::set<std::pair<std::string, std::string>> functions_;
-  std::unordered_map<std::string, TensorId> ids_;
+  Model& model_;
+  Scope scope_;
   network::Network network_;
 };
+
+network::Network read_network(const Message& source, std::vector<fs::path> folders) {
+  Model model{TensorReader(std::move(folders))};
+  for (const Message& function : source.messages(schema::model::functions))
+    model.functions.try_emplace({canonical_domain(function.text(schema::function::domain)),
+                                 function.text(schema::function::name), function.text(schema::function::overload)},
+                                function);
+  return GraphReader(model, {with_imports({}, source.messages(schema::model::opset_import))})
+      .read_main(source.message(schema::model::graph));
+}
 
 network::Network read_model(const Bytes& bytes, const std::string& subject, std::vector<fs::path> folders) {
   STOKER_CHECK(!bytes.empty(), "{} is empty", subject);
@@ -193,7 +309,7 @@ network::Network read_model(const Bytes& bytes, const std::string& subject, std:
     const Message model(bytes);
     if (!model.has(schema::model::graph)) throw Malformed("it has no graph", true);
     if (!model.has(schema::model::opset_import)) throw Malformed("it names no opset", true);
-    return ModelReader(std::move(folders)).read(model);
+    return read_network(model, std::move(folders));
   } catch (const Malformed& error) {
     STOKER_CHECK(starts_as_model, "{} is not an ONNX model", subject);
     fail("{} is {}: {}", subject, error.ends_early ? "truncated or damaged" : "damaged", error.what());

@@ -11,10 +11,12 @@ Results call_for(int count, Node& node, std::string_view op, const Operands& inp
                              .opset = kNewestOpset,
                              .outputs = std::vector<network::TensorId>(count),
                              .attributes = std::move(attributes)};
-  Node inner(node.graph(), source, inputs);
-  Results results = find_operator("", op)->lower(inner);
+  Items items;
+  for (const std::optional<Tensor>& input : inputs) input ? items.emplace_back(*input) : items.emplace_back();
+  Node inner(node.graph(), source, std::move(items));
+  const std::vector<Tensor> results = find_operator("", op)->lower(inner).tensors();
   inner.check_all_read();
-  return results;
+  return {results.begin(), results.end()};
 }
 
 Attributes hand_on(Node& node, std::initializer_list<const char*> names) {

@@ -1,11 +1,11 @@
 #include "ops/lower.h"
 
 #include <algorithm>
-#include <array>
 #include <map>
 #include <unordered_map>
 
 #include "network/structure.h"
+#include "ops/contradiction.h"
 #include "ops/table.h"
 
 namespace stoker::ops {
@@ -19,24 +19,28 @@ constexpr int kMostAxes = 30;
 
 const Operator& operator_of(const network::Node& node) {
   if (const Operator* found = find_operator(node.domain, node.op)) return *found;
-  constexpr std::array<std::string_view, 4> kDataDependent{"Compress", "NonMaxSuppression", "NonZero", "Unique"};
-  STOKER_CHECK(std::ranges::count(kDataDependent, node.op) == 0,
-               "the operator {} is not supported, because the shape of its output depends on data", node.op);
   fail("the operator {} is not supported", node.op);
 }
 
 /// Lowers a network's tensors into one graph, as they are asked for.
 class Lowering {
  public:
-  explicit Lowering(const network::Network& network) : network_(network) {}
+  /// The names in a subgraph need not be unique in the model, so its weights are told apart by content.
+  Lowering(ir::Graph& graph, const network::Network& network, bool is_subgraph = false)
+      : network_(network), graph_(graph), is_subgraph_(is_subgraph) {}
 
-  ir::Graph& graph() { return graph_; }
+  void bind(TensorId id, Item item) {
+    if (const auto* tensor = std::get_if<Tensor>(&item))
+      STOKER_CHECK(tensor->rank() <= kMostAxes, "'{}' has {} axes, but at most {} are supported",
+                   network_.tensors[id].name, tensor->rank(), kMostAxes);
+    values_[id] = std::move(item);
+  }
 
   void bind_input(TensorId id, Shape shape) {
     const network::Tensor& input = network_.tensors[id];
     STOKER_CHECK(input.dtype, "the input '{}' has no element type", input.name);
     graph_.set_origins({});
-    bind(id, graph_.input(*input.dtype, std::move(shape)));
+    bind(id, Tensor(graph_, graph_.input(*input.dtype, std::move(shape))));
   }
 
   /// Whether the tensor is lowered already, or needs no node.
@@ -45,43 +49,49 @@ class Lowering {
   }
 
   /// A tensor that is ready. An input that has not been bound gets a symbol for each dynamic dimension.
-  Tensor tensor(TensorId id) {
+  const Item& item(TensorId id) {
     if (!values_.contains(id)) {
       const network::Tensor& source = network_.tensors[id];
       if (source.weights)
-        bind(id, graph_.constant(*source.weights, source.name.empty() ? "" : source.name + edition_));
+        bind(id, Tensor(graph_, graph_.constant(*source.weights,
+                                                is_subgraph_ || source.name.empty() ? "" : source.name + edition_)));
       else
         bind_input(id, open_shape(source));
     }
-    return {graph_, values_.at(id)};
+    return values_.at(id);
   }
 
   /// Lowers a node whose inputs are ready.
   void lower(const network::Node& source) try {
     const Operator& op = operator_of(source);
-    std::vector<std::optional<Tensor>> inputs;
+    Items inputs;
     inputs.reserve(source.inputs.size());
-    for (const TensorId id : source.inputs) inputs.push_back(id == kAbsent ? std::nullopt : std::optional(tensor(id)));
+    for (const TensorId id : source.inputs) inputs.push_back(id == kAbsent ? Item() : item(id));
 
     graph_.set_origins({source.name});
     Node node(graph_, source, std::move(inputs));
-    const Results results = op.lower(node);
+    const Items results = op.lower(node);
     node.check_all_read();
     for (int position = 0; position < node.output_count(); ++position) {
       if (!node.wants_output(position)) continue;
       STOKER_CHECK(position < results.size(), "output {} is not supported", position);
-      bind(source.outputs[position], results[position].value());
+      bind(source.outputs[position], results[position]);
     }
     graph_.set_origins({});
   } catch (const Undecided& error) {
     throw Undecided(fmt::format("{}: {}", describe(source), error.what()));
+  } catch (const Contradiction& error) {
+    throw Contradiction(fmt::format("{}: {}", describe(source), error.what()));
   } catch (const Error& error) {
     fail("{}: {}", describe(source), error.what());
   }
 
   /// The tensor as the user gets it: in its declared type, if it has one.
   Tensor declared(TensorId id) {
-    const Tensor result = tensor(id);
+    STOKER_CHECK(std::holds_alternative<Tensor>(item(id)),
+                 "'{}' is a sequence or an empty optional; only tensors are supported as outputs",
+                 network_.tensors[id].name);
+    const Tensor result = as_tensor(item(id));
     return result.cast_to(network_.tensors[id].dtype.value_or(result.dtype()));
   }
 
@@ -102,12 +112,6 @@ class Lowering {
   }
 
  private:
-  void bind(TensorId id, ir::Value value) {
-    STOKER_CHECK(graph_[value].rank() <= kMostAxes, "'{}' has {} axes, but at most {} are supported",
-                 network_.tensors[id].name, graph_[value].rank(), kMostAxes);
-    values_[id] = value;
-  }
-
   Shape open_shape(const network::Tensor& input) {
     STOKER_CHECK(input.shape, "the input '{}' has no shape", input.name);
     Shape shape;
@@ -120,31 +124,58 @@ class Lowering {
   }
 
   const network::Network& network_;
-  ir::Graph graph_;
-  std::unordered_map<TensorId, ir::Value> values_;
+  ir::Graph& graph_;
+  bool is_subgraph_;
+  std::unordered_map<TensorId, Item> values_;
   std::map<std::string, int> named_symbols_;
   int symbol_count_ = 0;
   std::string edition_;  ///< Keeps edited weights apart from those that had their name before.
 };
 
+/// A graph whose inputs will get symbols as they are met.
+ir::Graph open_graph() {
+  ir::Graph graph;
+  graph.flow.given_symbols = 1 << 24;
+  return graph;
+}
+
 }  // namespace
+
+Items lower_subgraph(ir::Graph& graph, const network::Network& network, const Items& inputs) {
+  STOKER_CHECK(inputs.size() == network.inputs.size(),
+               "its subgraph has {} inputs, counting what it captures, but is given {}", network.inputs.size(),
+               inputs.size());
+  Lowering lowering(graph, network, /*is_subgraph=*/true);
+  for (size_t position = 0; position < inputs.size(); ++position)
+    lowering.bind(network.inputs[position], inputs[position]);
+  for (const int node : topological_order(network)) lowering.lower(network.nodes[node]);
+  Items outputs;
+  for (const TensorId id : network.outputs) outputs.push_back(lowering.item(id));
+  return outputs;
+}
 
 ir::Graph lower(const network::Network& network, std::span<const ir::Shape> input_shapes) {
   network::validate(network);
   STOKER_CHECK(input_shapes.size() == network.inputs.size(), "the network has {} inputs, but {} shapes were given",
                network.inputs.size(), input_shapes.size());
-  Lowering lowering(network);
+  ir::Graph graph;
+  for (const ir::Shape& shape : input_shapes)
+    for (const Expr& extent : shape)
+      for (const Expr& symbol : find_all(extent, Op::symbol))
+        graph.flow.given_symbols = std::max(graph.flow.given_symbols, symbol.id() + 1);
+  Lowering lowering(graph, network);
   for (size_t position = 0; position < input_shapes.size(); ++position)
     lowering.bind_input(network.inputs[position], input_shapes[position]);
   for (const int node : topological_order(network)) lowering.lower(network.nodes[node]);
-  for (const TensorId id : network.outputs) lowering.graph().outputs.push_back(lowering.declared(id).value());
-  return std::move(lowering.graph());
+  for (const TensorId id : network.outputs) graph.outputs.push_back(lowering.declared(id).value());
+  return graph;
 }
 
 bool supports(std::string_view domain, std::string_view op) { return find_operator(domain, op) != nullptr; }
 
 std::vector<Blocker> find_blockers(const network::Network& network) {
-  Lowering lowering(network);
+  ir::Graph graph = open_graph();
+  Lowering lowering(graph, network);
   std::vector<Blocker> blockers;
   for (const int position : topological_order(network)) {
     const network::Node& node = network.nodes[position];
@@ -163,7 +194,8 @@ std::vector<Blocker> find_blockers(const network::Network& network) {
 
 struct TypeInference::State {
   const network::Network& network;
-  Lowering lowering{network};
+  ir::Graph graph = open_graph();
+  Lowering lowering{graph, network};
   std::optional<network::Producers> producers{network};
 };
 
@@ -171,7 +203,7 @@ TypeInference::TypeInference(const network::Network& network) : state_(std::make
 TypeInference::~TypeInference() = default;
 
 TypeInference::Type TypeInference::type_of(TensorId tensor) {
-  auto& [network, lowering, producers] = *state_;
+  auto& [network, graph, lowering, producers] = *state_;
   const auto is_ready = [this](TensorId id) { return state_->lowering.is_ready(id); };
   for (const int node : producers->schedule({&tensor, 1}, is_ready)) lowering.lower(network.nodes[node]);
   const Tensor result = lowering.declared(tensor);

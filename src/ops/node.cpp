@@ -6,21 +6,22 @@
 #include <algorithm>
 
 #include "ir/calls.h"
+#include "ir/flow.h"
 #include "network/structure.h"
+#include "ops/contradiction.h"
 
 namespace stoker::ops {
 
 int64_t known(const Expr& value, std::string_view what) {
   if (const auto integer = value.integer()) return *integer;
-  throw Undecided(fmt::format("{} must be a constant integer, but is {}", what, ir::to_string(value)));
+  throw Undecided(fmt::format("{} must be a constant integer, and cannot depend on data or on a dynamic shape", what));
 }
 
 Exprs elements_of(const Tensor& tensor) {
   if (tensor.count().is(0)) return {};
-  if (auto elements = tensor.graph().elements(tensor.value())) return *std::move(elements);
-  throw Undecided(
-      fmt::format("the values of its {} input are needed to build it, but depend on data; that is not supported",
-                  tensor.describe()));
+  if (auto elements = ir::bind_elements(tensor.graph(), tensor.value())) return *std::move(elements);
+  throw Undecided(fmt::format(
+      "its input {} decides a shape, so it must be short, and its own length must be a constant", tensor.describe()));
 }
 
 Expr known_item(const Tensor& tensor) {
@@ -36,10 +37,29 @@ DType common_type(const std::vector<Tensor>& tensors) {
   return tensors[0].dtype();
 }
 
-std::optional<Tensor> Node::optional_input(int position) {
-  if (position >= std::ssize(inputs_)) return std::nullopt;
+int Node::input_count() const {
+  int count = static_cast<int>(inputs_.size());
+  for (const auto& [name, attribute] : source_.attributes)
+    if (const auto* subgraph = std::get_if<network::Subgraph>(&attribute))
+      count = std::min(count, subgraph->first_capture);
+  return count;
+}
+
+Item Node::item(int position) {
+  if (position >= input_count()) return Nothing{};
   input_read_[position] = true;
   return inputs_[position];
+}
+
+Sequence Node::sequence(int position) {
+  Item given = item(position);
+  STOKER_CHECK(std::holds_alternative<Sequence>(given), "input {} must be a sequence", position);
+  return std::get<Sequence>(std::move(given));
+}
+
+std::optional<Tensor> Node::optional_input(int position) {
+  const Item given = item(position);
+  return std::holds_alternative<Nothing>(given) ? std::nullopt : std::optional(as_tensor(given));
 }
 
 Tensor Node::input(int position) {
@@ -59,8 +79,18 @@ Tensor Node::real_input(int position, int least_rank) {
 
 std::vector<Tensor> Node::inputs() {
   std::vector<Tensor> tensors{input(0)};
-  for (int position = 1; position < std::ssize(inputs_); ++position) tensors.push_back(input(position));
+  for (int position = 1; position < input_count(); ++position) tensors.push_back(input(position));
   return tensors;
+}
+
+Subgraph Node::subgraph(const std::string& name) {
+  return [this, subgraph = get<network::Subgraph>(name, {})](Items arguments) {
+    const auto captured = inputs_.begin() + subgraph.first_capture;
+    arguments.insert(arguments.end(), captured, captured + subgraph.captures);
+    Items results = lower_subgraph(graph_, *subgraph.network, arguments);
+    graph_.set_origins({source_.name});
+    return results;
+  };
 }
 
 DType Node::dtype(const std::string& name, std::optional<DType> fallback) {
@@ -98,7 +128,10 @@ Exprs Node::required_list(const std::string& name, int position) {
 
 Shape Node::shape_list(const std::string& name, int position) {
   Shape shape = required_list(name, position);
-  for (const Expr& extent : shape) require(less_equal(0, extent), fmt::format("'{}' holds a negative extent", name));
+  for (Expr& size : shape) {
+    require(less_equal(0, size), fmt::format("'{}' holds a negative extent", name));
+    if (depends_on_data(graph_, size)) size = extent(size, ir::kMostBoundExtent, fmt::format("each of '{}'", name));
+  }
   return shape;
 }
 
@@ -108,6 +141,17 @@ std::optional<Node::Ints> Node::known_list(const std::string& name, int position
   Ints values;
   for (const Expr& item : *items) values.push_back(known(item, fmt::format("each of '{}'", name)));
   return values;
+}
+
+Expr Node::extent(const Expr& size, const Expr& most, std::string_view what) const {
+  const Expr value = ir::bind(graph_, size, {});
+  const std::string message =
+      fmt::format("{} must be from 0 to {}, but is {}", what, ir::to_string(most), ir::to_string(value));
+  require(both(less_equal(0, value), less_equal(value, most)), message);
+  if (!depends_on_data(graph_, value)) return value;
+  Expr bounded = ir::bind(graph_, value, {0, std::min(most.bounds().high, ir::kMostBoundExtent)});
+  require(less_equal(bounded, most), message);  // for the planner's guesses, which do not know that the two are equal
+  return bounded;
 }
 
 Tensor Node::map(DType dtype, Shape shape, const ir::Graph::Body& body) const {
@@ -124,6 +168,19 @@ Tensor Node::concat(const std::vector<Tensor>& parts, int axis) const {
   return wrap(ir::concat(graph_, values, axis));
 }
 
+std::vector<Tensor> Node::split(const Tensor& x, int axis, const Exprs& lengths) const {
+  std::vector<Tensor> parts;
+  Expr start = 0;
+  for (const Expr& given : lengths) {
+    require(less_equal(0, given), "a part's length is negative");
+    const Expr length = depends_on_data(graph_, given) ? extent(given, x.extent(axis), "a part's length") : given;
+    parts.push_back(x.sliced(axis, start, length));
+    start = start + length;
+  }
+  require_equal(start, x.extent(axis), "the parts' total length and the input's");
+  return parts;
+}
+
 Tensor Node::matmul(const Tensor& a, const Tensor& b, const std::optional<Tensor>& bias) const {
   const DType dtype = common_type({a, b, bias.value_or(a)});
   require_equal(a.extent(-1), b.extent(-2), "the inner extents of a product");
@@ -137,7 +194,7 @@ Tensor Node::matmul(const Tensor& a, const Tensor& b, const std::optional<Tensor
 }
 
 void Node::require(const Expr& condition, const std::string& message) const {
-  STOKER_CHECK(!condition.is(0), "{}", message);
+  if (condition.is(0)) throw Contradiction(message);
   if (!proved(condition)) graph_.require(condition, fmt::format("{}: {}", describe(source_), message));
 }
 
@@ -182,8 +239,9 @@ Tensor Node::stretch(const Tensor& tensor, const Shape& target) const {
 void Node::check_all_read() const {
   for (const auto& [name, value] : source_.attributes)
     STOKER_CHECK(attributes_read_.contains(name), "the attribute '{}' is not supported", name);
-  for (size_t position = 0; position < inputs_.size(); ++position)
-    STOKER_CHECK(input_read_[position] || !inputs_[position], "input {} is not supported", position);
+  for (int position = 0; position < input_count(); ++position)
+    STOKER_CHECK(input_read_[position] || std::holds_alternative<Nothing>(inputs_[position]),
+                 "input {} is not supported", position);
 }
 
 }  // namespace stoker::ops

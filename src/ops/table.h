@@ -17,7 +17,7 @@ struct Results : std::vector<Tensor> {
 
 struct Operator {
   std::string_view name;
-  std::function<Results(Node&)> lower;
+  std::function<Items(Node&)> lower;
   std::string_view domain;
 };
 
@@ -28,6 +28,7 @@ constexpr std::string_view kAnyDomain = "*";
 using Family = std::vector<Operator>;
 
 Family attention_operators();
+Family control_operators();
 Family conversion_operators();
 Family convolution_operators();
 Family creation_operators();
@@ -47,6 +48,8 @@ Family random_operators();
 Family reduction_operators();
 Family region_operators();
 Family resampling_operators();
+Family selection_operators();
+Family sequence_operators();
 Family shape_operators();
 Family signal_operators();
 

@@ -46,6 +46,11 @@ Tensor Tensor::sliced(int axis, const Expr& start, const Expr& extent) const {
   return {*graph_, ir::slice(*graph_, value_, axis, start, extent)};
 }
 
+Tensor Tensor::reversed(int axis) const {
+  const auto element = [&](const Index& i) { return (*this)(with(i, axis, extent(axis) - 1 - i[axis])); };
+  return {*graph_, graph_->map(dtype(), shape(), element)};
+}
+
 Tensor Tensor::broadcast_to(const Shape& target) const {
   if (shape() == target) return *this;
   return {*graph_, graph_->map(dtype(), target, [&](const Index& i) { return broadcast_at(i, target); })};

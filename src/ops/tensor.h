@@ -42,6 +42,7 @@ class Tensor {
   Tensor transposed(std::span<const int64_t> order) const;
   Tensor swapped(int64_t first_axis, int64_t second_axis) const;
   Tensor sliced(int axis, const Expr& start, const Expr& extent) const;
+  Tensor reversed(int axis) const;
   Tensor broadcast_to(const Shape& target) const;
   Tensor cast_to(DType dtype) const;
 

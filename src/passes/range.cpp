@@ -29,6 +29,7 @@ Range derive(const Expr& expr, const std::unordered_map<Expr, Range>& known) {
   if (const auto value = expr.real()) return {*value, *value};
   if (expr.type() == DType::u64) return {0, 0x1p64};
   if (!is_real(expr.type())) return {static_cast<double>(expr.bounds().low), static_cast<double>(expr.bounds().high)};
+  if (expr.op() == Op::symbol) return {};
   const Range a = known.at(expr.args().front());
   const Range b = known.at(expr.args().back());
   switch (expr.op()) {

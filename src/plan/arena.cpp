@@ -6,25 +6,33 @@
 #include "plan/device.h"
 
 namespace stoker::plan {
+namespace {
 
-size_t aligned(size_t bytes) { return (bytes + kMemoryAlignment - 1) / kMemoryAlignment * kMemoryAlignment; }
-
-size_t most_bytes(const ir::Buffer& buffer) {
+size_t bytes_for(const ir::Buffer& buffer, int64_t count) {
   constexpr int64_t kMostElements = int64_t{1} << 44;  // beyond any memory, and far from overflowing a sum of sizes
-  const int64_t count = buffer.count.bounds().high;
   STOKER_CHECK(count <= kMostElements, "cannot plan memory for a tensor of {} elements: it may have more than {}",
                ir::to_string(buffer.count), kMostElements);
   return std::max<int64_t>(count, 0) * size_of(buffer.dtype);
 }
 
-std::vector<Lifetime> buffer_lifetimes(const ir::Program& program) {
+}  // namespace
+
+size_t aligned(size_t bytes) { return (bytes + kMemoryAlignment - 1) / kMemoryAlignment * kMemoryAlignment; }
+
+size_t most_bytes(const ir::Buffer& buffer) { return bytes_for(buffer, buffer.count.bounds().high); }
+
+size_t bytes_at(const ir::Buffer& buffer, std::span<const int64_t> symbols) {
+  return bytes_for(buffer, ir::evaluate(buffer.count, symbols));
+}
+
+std::vector<Lifetime> buffer_lifetimes(const ir::Program& program, const BufferSize& bytes_of) {
   std::vector<Lifetime> lifetimes(program.buffers.size());
   for (int step = 0; step < program.steps.size(); ++step) {
     for (const ir::Slot& slot : program.steps[step].slots) {
       const ir::Buffer& buffer = program.buffers[slot.buffer];
       if (buffer.kind != ir::Buffer::Kind::temporary) continue;
       Lifetime& lifetime = lifetimes[slot.buffer];
-      if (lifetime.bytes == 0) lifetime = {most_bytes(buffer), step};
+      if (lifetime.bytes == 0) lifetime = {bytes_of(buffer), step};
       lifetime.last = step;
     }
   }

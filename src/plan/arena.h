@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <span>
 #include <vector>
 
@@ -23,11 +24,15 @@ struct ArenaLayout {
 /// Lifetimes that do not meet may share memory.
 ArenaLayout lay_out(std::span<const Lifetime> lifetimes);
 
-/// One for each buffer, at the symbols' upper bounds. All but the steps' temporaries have no bytes.
-std::vector<Lifetime> buffer_lifetimes(const ir::Program& program);
-
 /// The size of a buffer at the symbols' upper bounds.
 size_t most_bytes(const ir::Buffer& buffer);
+/// Its size at these values.
+size_t bytes_at(const ir::Buffer& buffer, std::span<const int64_t> symbols);
+
+using BufferSize = std::function<size_t(const ir::Buffer&)>;
+
+/// One for each buffer. All but the steps' temporaries have no bytes.
+std::vector<Lifetime> buffer_lifetimes(const ir::Program& program, const BufferSize& bytes_of = most_bytes);
 
 /// Rounds up to a multiple of kMemoryAlignment.
 size_t aligned(size_t bytes);

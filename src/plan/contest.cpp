@@ -132,8 +132,9 @@ Contests::Contests(const Device& device, std::span<const Job> jobs, const Settin
     const Hash key = key_of(group, device.target(), job.typical_symbols);
     Contest*& contest = distinct[key];
     if (!contest)
-      contest = &contests_.emplace_back(Contest::Entry{job, group, key, choices.find(key), timed && is_step}, device,
-                                        settings, binaries);
+      contest =
+          &contests_.emplace_back(Contest::Entry{job, group, key, choices.find(key), timed && is_step && job.rehearsed},
+                                  device, settings, binaries);
     by_group_[&group] = contest;
   };
   for (const Job& job : jobs)

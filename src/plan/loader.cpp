@@ -25,7 +25,7 @@ std::vector<Plan> load(Device& device, std::span<const Job> jobs, const Settings
       owners->winners.push_back(winner);
       steps.push_back({winner->tactic->name(), {owners, winner->kernel.get()}});
     }
-    plans.emplace_back(jobs[job].program, std::move(weights[job]), std::move(steps));
+    plans.emplace_back(jobs[job].program, std::move(weights[job]), std::move(steps), jobs[job].bounded);
   }
   return plans;
 }

@@ -17,6 +17,7 @@ struct Bindings {
   std::span<void* const> outputs;
   std::span<const int64_t> symbols;
   void* arena = nullptr;
+  const ArenaLayout* layout = nullptr;  ///< Of the arena, for a plan that is not bounded.
 };
 
 /// Where each buffer of a Program lies.
@@ -27,6 +28,8 @@ class BufferMap {
 
   const ir::Program& program() const { return *program_; }
   const ArenaLayout& layout() const { return layout_; }
+  /// The part of the arena that the layout's entry stands for.
+  void* in_arena(size_t entry, const Bindings& bindings) const;
   std::vector<void*> addresses(const ir::Group& group, const Bindings& bindings) const;
 
  private:
@@ -46,12 +49,15 @@ class Plan {
   };
 
   /// `weights` has an entry for each of the program's buffers, and `steps` for each of its steps.
-  Plan(const std::shared_ptr<const ir::Program>& program, std::vector<Memory> weights, std::vector<Step> steps);
+  Plan(const std::shared_ptr<const ir::Program>& program, std::vector<Memory> weights, std::vector<Step> steps,
+       bool bounded = true);
 
   const ir::Program& program() const { return buffers_.program(); }
   std::span<const Step> steps() const { return steps_; }
-  /// Temporaries and workspaces, for every value of the symbols.
+  /// Temporaries and workspaces, for every value of the symbols; 0 if it is not bounded.
   size_t arena_bytes() const { return buffers_.layout().bytes; }
+  bool bounded() const { return bounded_; }
+  ArenaLayout layout_at(std::span<const int64_t> symbols) const;
 
   void run(const Bindings& bindings, Stream stream) const;
   void run_step(size_t step, const Bindings& bindings, Stream stream) const;
@@ -59,6 +65,7 @@ class Plan {
  private:
   BufferMap buffers_;  ///< In its layout, the steps' workspaces follow the buffers.
   std::vector<Step> steps_;
+  bool bounded_;
 };
 
 }  // namespace stoker::plan

@@ -20,6 +20,8 @@ namespace stoker::plan {
 struct Job {
   std::shared_ptr<const ir::Program> program;
   std::vector<int64_t> typical_symbols;
+  bool bounded = true;    ///< If not, its memory is laid out for each run.
+  bool rehearsed = true;  ///< If not, the typical symbols may not be ones that it can run with.
 };
 
 struct Settings {

@@ -41,7 +41,8 @@ class Rehearsal {
   void run(std::span<const Job> jobs) {
     report(settings_.progress, kPhase, 0, total_);
     std::vector<std::vector<Memory>> weights = prepare_weights(device_, jobs, contests_);
-    for (size_t job = 0; job < jobs.size(); ++job) walk(jobs[job], std::move(weights[job]));
+    for (size_t job = 0; job < jobs.size(); ++job)
+      if (jobs[job].rehearsed) walk(jobs[job], std::move(weights[job]));
   }
 
  private:

@@ -36,9 +36,9 @@ TEST(Profile, ADynamicOneGetsASecondPlanForItsOptimum) {
   const network::BuildOptions options{.profiles = {dense_profile(1, 4, 8), dense_profile(3, 3, 3)}};
   const engine::Blueprint blueprint = engine::make_blueprint(dense_network(), options, {}, {});
   ASSERT_EQ(blueprint.jobs.size(), 3);
-  EXPECT_TRUE(blueprint.jobs[blueprint.profiles[0].specialised].program->outputs[0].shape[0].is(4));
-  EXPECT_THAT(blueprint.jobs[blueprint.profiles[0].general].typical_symbols, ElementsAre(4));
-  EXPECT_EQ(blueprint.profiles[1].general, blueprint.profiles[1].specialised);
+  EXPECT_TRUE(blueprint.jobs[blueprint.profiles[0].specialised.first_job].program->outputs[0].shape[0].is(4));
+  EXPECT_THAT(blueprint.jobs[blueprint.profiles[0].general.first_job].typical_symbols, ElementsAre(4));
+  EXPECT_EQ(blueprint.profiles[1].general.first_job, blueprint.profiles[1].specialised.first_job);
 }
 
 TEST(Profile, ThatDoesNotFitIsRefused) {

@@ -99,14 +99,12 @@ TEST(Reader, RefusesDataOfTheWrongSize) {
                  "takes 4 bytes, but 3 are stored");
 }
 
-TEST(Reader, RefusesSubgraphsAndLocalFunctions) {
-  const string branch = field(schema::node::attribute, field(schema::attribute::name, "then_branch") +
-                                                           field(schema::attribute::type, schema::attribute_type::g));
-  expect_refusal(model(raw_weights() + node("If", "w", "a", branch) + output("a")),
-                 "node 'If_0' (If): the attribute 'then_branch' is a subgraph");
-  expect_refusal(model(raw_weights() + node("Block", "w", "a") + output("a")) +
-                     field(schema::model::functions, field(schema::function::name, "Block")),
-                 "model-local function");
+TEST(Reader, RefusesAFunctionThatCallsItself) {
+  const string call = field(schema::function::node, field(schema::node::op_type, "Block"));
+  expect_refusal(
+      model(raw_weights() + field(schema::graph::node, field(schema::node::op_type, "Block")) + output("w")) +
+          field(schema::model::functions, field(schema::function::name, "Block") + call),
+      "nested more than");
 }
 
 TEST(Reader, RefusesGraphsThatDoNotHangTogether) {

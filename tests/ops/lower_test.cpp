@@ -164,11 +164,9 @@ TEST_F(Lower, MismatchesAreExplained) {
   expect_refusal("FP32[2, 3] cannot take the shape [4, -1]");
 }
 
-TEST_F(Lower, ShapesThatDependOnDataAreRefused) {
-  add("Reshape", {input({6}), input({2}, DType::i64)});
+TEST_F(Lower, RanksThatDependOnDataAreRefused) {
+  add("Unsqueeze", {input({6}), input({1}, DType::i64)});
   expect_refusal("depend on data");
-  add("NonZero", {input({6})});
-  expect_refusal("NonZero is not supported, because the shape of its output depends on data");
 }
 
 TEST_F(Lower, EveryBlockerIsFoundAtOnce) {

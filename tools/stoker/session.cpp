@@ -22,13 +22,14 @@ Session::Session(ICudaEngine& engine, Inputs& inputs, int sets, Console& console
   const std::vector<std::string> input_names = tensor_names(engine, TensorIOMode::kINPUT);
   set_input_shapes(input_names, inputs);
   for (const std::string& name : input_names) {
-    const Binding& input = inputs_.emplace_back(allocate(name, sets));
-    std::ranges::copy(inputs.contents_of(name, input.type, input.shape), static_cast<char*>(input.host->data()));
-    console.info("Input {}: {}", name, describe(input.type, input.shape));
+    const StagedTensor& input = stage(inputs_, name, sets);
+    std::ranges::copy(inputs.contents_of(name, input.type(), input.shape()), input.on_host());
+    console.info("Input {}: {}", name, describe(input.type(), input.shape()));
   }
   for (const std::string& name : tensor_names(engine, TensorIOMode::kOUTPUT)) {
-    const Binding& output = outputs_.emplace_back(allocate(name, sets));
-    console.info("Output {}: {}", name, describe(output.type, output.shape));
+    StagedTensor& output = stage(outputs_, name, sets);
+    if (is_dynamic(output.shape())) checked(context_->setOutputAllocator(name.c_str(), &output));
+    console.info("Output {}: {}", name, describe(output.type(), output.shape()));
   }
 }
 
@@ -41,38 +42,33 @@ void Session::set_input_shapes(const std::vector<std::string>& names, const Inpu
   }
 }
 
-Session::Binding Session::allocate(const std::string& name, int sets) const {
+StagedTensor& Session::stage(std::deque<StagedTensor>& tensors, const std::string& name, int sets) const {
   const DataType type = context_->getEngine().getTensorDataType(name.c_str());
-  const Shape shape = to_shape(context_->getTensorShape(name.c_str()));
-  if (is_dynamic(shape)) fail("the shape of '{}' is not known before the run: {}", name, describe(shape));
-  const size_t bytes = byte_size(type, shape);
-  Binding binding{name, type, shape, bytes, owned(device_->allocatePinned(bytes))};
-  for (int set = 0; set < sets; ++set) binding.device.push_back(owned(device_->allocate(bytes)));
-  return binding;
+  return tensors.emplace_back(*device_, name, type, to_shape(context_->getTensorShape(name.c_str())), sets);
 }
 
 void Session::bind(int set) {
-  for (const Binding& input : inputs_)
-    checked(context_->setInputTensorAddress(input.name.c_str(), input.device[set]->data()));
-  for (const Binding& output : outputs_)
-    checked(context_->setOutputTensorAddress(output.name.c_str(), output.device[set]->data()));
+  for (const StagedTensor& input : inputs_)
+    checked(context_->setInputTensorAddress(input.name().c_str(), input.on_device(set)));
+  for (StagedTensor& output : outputs_) {
+    output.select(set);
+    checked(context_->setOutputTensorAddress(output.name().c_str(), output.on_device(set)));
+  }
 }
 
 void Session::upload(int set, stoker::IStream& stream) const {
-  for (const Binding& input : inputs_) checked(stream.copy(input.device[set]->data(), input.host->data(), input.bytes));
+  for (const StagedTensor& input : inputs_) checked(stream.copy(input.on_device(set), input.on_host(), input.bytes()));
 }
 
 void Session::download(int set, stoker::IStream& stream) const {
-  for (const Binding& output : outputs_)
-    checked(stream.copy(output.host->data(), output.device[set]->data(), output.bytes));
+  for (const StagedTensor& output : outputs_)
+    checked(stream.copy(output.on_host(), output.on_device(set), output.bytes()));
 }
 
 std::vector<NamedArray> Session::outputs() const {
   std::vector<NamedArray> arrays;
-  for (const Binding& output : outputs_) {
-    const auto* data = static_cast<const char*>(output.host->data());
-    arrays.push_back({output.name, {output.type, output.shape, std::string(data, data + output.bytes)}});
-  }
+  for (const StagedTensor& output : outputs_)
+    arrays.push_back({output.name(), {output.type(), output.shape(), std::string(output.on_host(), output.bytes())}});
   return arrays;
 }
 

@@ -2,6 +2,7 @@
 
 #include <stoker.h>
 
+#include <deque>
 #include <memory>
 #include <string>
 #include <vector>
@@ -9,6 +10,7 @@
 #include "array.h"
 #include "console.h"
 #include "inputs.h"
+#include "staged_tensor.h"
 
 namespace command {
 
@@ -28,21 +30,12 @@ class Session {
   std::vector<NamedArray> outputs() const;
 
  private:
-  struct Binding {
-    std::string name;
-    nvinfer1::DataType type;
-    Shape shape;
-    size_t bytes;
-    std::unique_ptr<stoker::IBuffer> host;
-    std::vector<std::unique_ptr<stoker::IBuffer>> device;
-  };
-
   void set_input_shapes(const std::vector<std::string>& names, const Inputs& inputs);
-  Binding allocate(const std::string& name, int sets) const;
+  StagedTensor& stage(std::deque<StagedTensor>& tensors, const std::string& name, int sets) const;
 
   std::unique_ptr<stoker::IDevice> device_;
   std::unique_ptr<nvinfer1::IExecutionContext> context_;
-  std::vector<Binding> inputs_, outputs_;
+  std::deque<StagedTensor> inputs_, outputs_;
 };
 
 }  // namespace command

@@ -168,7 +168,7 @@ class Compiler {
       case Op::constant:
         return constant(value);
       case Op::symbol:
-        return emit(scope, DType::i64, {.function = instructions::read_symbol, .immediate = value.id()});
+        return emit(scope, value.type(), {.function = instructions::read_symbol, .immediate = value.id()});
       case Op::clock:
         return emit(scope, DType::u64, {.function = instructions::read_clock});
       case Op::index:

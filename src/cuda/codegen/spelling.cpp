@@ -33,6 +33,8 @@ bool computes_in_int(const Expr& expr) {
 const char* type_name(const Expr& expr) { return fits_int(expr) ? "i32" : info(expr.type()).name; }
 
 std::string spell_leaf(const Expr& expr) {
+  if (expr.op() == Op::symbol && is_real(expr.type()))
+    return fmt::format("bit_cast<f64>(arguments.symbols[{}])", expr.id());
   if (expr.op() == Op::symbol) return fmt::format("{}(arguments.symbols[{}])", type_name(expr), expr.id());
   if (const auto value = expr.real()) {
     if (expr.type() == DType::f64) return fmt::format("bit_cast<f64>({:#x}ULL)", scalar::bit_cast<uint64_t>(*value));

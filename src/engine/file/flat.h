@@ -22,7 +22,7 @@ auto mapped(const auto& items, auto convert) {
 template <class Root>
 const Root& verified_root(const Bytes& section, const char* name) {
   const auto* data = reinterpret_cast<const uint8_t*>(section.data());
-  constexpr int kMostDepth = 64;
+  constexpr int kMostDepth = 256;  // each level of subgraphs takes four
   const auto most_tables = static_cast<flatbuffers::uoffset_t>(section.size());
   STOKER_CHECK(section.size() < FLATBUFFERS_MAX_BUFFER_SIZE &&
                    flatbuffers::Verifier(data, section.size(), kMostDepth, most_tables).VerifyBuffer<Root>(nullptr),

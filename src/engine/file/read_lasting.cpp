@@ -37,6 +37,8 @@ network::Tensor read_tensor(const schema::Tensor& stored, const Bytes& weights) 
   return tensor;
 }
 
+network::Network read_network(const schema::Network& stored, const Bytes& weights);
+
 network::Attribute read_attribute(const schema::Attribute& stored, const Bytes& weights) {
   if (const auto* integer = stored.value_as_Integer()) return integer->value();
   if (const auto* real = stored.value_as_Real()) return real->value();
@@ -46,6 +48,9 @@ network::Attribute read_attribute(const schema::Attribute& stored, const Bytes& 
   if (const auto* texts = stored.value_as_Texts())
     return mapped(*texts->values(), [](const flatbuffers::String* text) { return text->str(); });
   if (const auto* array = stored.value_as_Array()) return read_array(*array, weights);
+  if (const auto* subgraph = stored.value_as_Subgraph())
+    return network::Subgraph{std::make_shared<const network::Network>(read_network(*subgraph->network(), weights)),
+                             subgraph->first_capture(), subgraph->captures()};
   fail("attribute '{}' is of no known kind", stored.name()->str());
 }
 
@@ -58,13 +63,10 @@ network::Node read_node(const schema::Node& stored, const Bytes& weights) {
 }
 
 network::Network read_network(const schema::Network& stored, const Bytes& weights) {
-  network::Network network{
-      stored.name()->str(),
-      mapped(*stored.tensors(), [&](const schema::Tensor* tensor) { return read_tensor(*tensor, weights); }),
-      mapped(*stored.nodes(), [&](const schema::Node* node) { return read_node(*node, weights); }),
-      copy_of(stored.inputs()), copy_of(stored.outputs())};
-  network::validate(network);
-  return network;
+  return {stored.name()->str(),
+          mapped(*stored.tensors(), [&](const schema::Tensor* tensor) { return read_tensor(*tensor, weights); }),
+          mapped(*stored.nodes(), [&](const schema::Node* node) { return read_node(*node, weights); }),
+          copy_of(stored.inputs()), copy_of(stored.outputs())};
 }
 
 network::Profile read_profile(const schema::Profile* stored) {
@@ -92,6 +94,7 @@ Lasting read_lasting(const Sections& sections) {
   const auto& root = verified_root<schema::Lasting>(sections.lasting, "lasting");
   try {
     Lasting lasting{read_network(*root.network(), sections.weights), read_options(*root.options()), root.for_gpu()};
+    network::validate(lasting.network);
     for (const schema::Property* property : *root.metadata())
       lasting.options.metadata[property->key()->str()] = property->value()->str();
     return lasting;

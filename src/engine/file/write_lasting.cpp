@@ -65,6 +65,9 @@ class Writer {
     return tagged(schema::CreateTextsDirect(out_, &texts));
   }
   Value value_of(const HostTensor& value) { return tagged(write(value)); }
+  Value value_of(const network::Subgraph& value) {
+    return tagged(schema::CreateSubgraph(out_, write(*value.network), value.first_capture, value.captures));
+  }
 
   Offset<schema::Node> write(const network::Node& node) {
     const auto attributes = out_.CreateVector(mapped(node.attributes, [&](const auto& attribute) {

@@ -218,10 +218,11 @@ Results tensor_scatter(Node& node) {
 Results top_k(Node& node) {
   const Tensor x = node.input(0);
   const int axis = x.axis(node.integer("axis", -1));
-  const Expr count = node.has("k") ? Expr(node.integer("k")) : to_integer(known_item(node.input(1)));
+  const Expr k = node.has("k") ? Expr(node.integer("k")) : to_integer(known_item(node.input(1)));
   node.disregard("sorted");  // a sorted answer is always allowed
-  node.require(in_range(count, x.extent(axis) + 1),
-               fmt::format("{} elements cannot be taken from axis {} of {}", ir::to_string(count), axis, x.describe()));
+  node.require(both(less_equal(0, k), less_equal(k, x.extent(axis))),
+               fmt::format("{} elements cannot be taken from axis {} of {}", ir::to_string(k), axis, x.describe()));
+  const Expr count = node.extent(k, x.extent(axis), "K");
 
   const ir::Value best = ir::sort(node.graph(), x.swapped(axis, -1).value(), count, {node.flag("largest", true)});
   const Tensor positions = node.wrap(best).swapped(axis, -1);

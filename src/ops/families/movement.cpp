@@ -23,15 +23,8 @@ Results split(Node& node) {
     lengths.back() = x.extent(axis) - lengths[0] * (count - 1);
   }
   STOKER_CHECK(lengths.size() == count, "'split' has {} lengths for {} outputs", lengths.size(), count);
-  Results parts;
-  Expr start = 0;
-  for (const Expr& length : lengths) {
-    node.require(less_equal(0, length), "a part's length is negative");
-    parts.push_back(x.sliced(axis, start, length));
-    start = start + length;
-  }
-  node.require_equal(start, x.extent(axis), "the parts' total length and the input's");
-  return parts;
+  const std::vector<Tensor> parts = node.split(x, axis, lengths);
+  return {parts.begin(), parts.end()};
 }
 
 Results slice(Node& node) {
@@ -40,7 +33,7 @@ Results slice(Node& node) {
   const Exprs ends = node.required_list("ends", 2);
   const std::vector<int> axes =
       wrap_axes(node.known_list("axes", 3).value_or(axis_range(0, std::ssize(starts))), x.rank());
-  const Node::Ints steps = node.known_list("steps", 4).value_or(Node::Ints(starts.size(), 1));
+  const Exprs steps = node.list("steps", 4).value_or(Exprs(starts.size(), 1));
   STOKER_CHECK(ends.size() == starts.size() && axes.size() == starts.size() && steps.size() == starts.size(),
                "'starts', 'ends', 'axes' and 'steps' differ in length");
 
@@ -48,16 +41,17 @@ Results slice(Node& node) {
   Exprs origin(x.rank(), 0);
   Exprs stride(x.rank(), 1);
   for (size_t k = 0; k < axes.size(); ++k) {
-    const int64_t step = std::clamp(steps[k], -kFar, kFar);
-    STOKER_CHECK(step != 0, "a step is zero");
+    const Expr step = clamp(steps[k], -kFar, kFar);
+    node.require(negation(equal(step, 0)), "a step is zero");
+    const Expr forwards = less(0, step);
     const Expr extent = shape[axes[k]];
     const auto place = [&](const Expr& given, int64_t least) {
       const Expr position = clamp(given, -kFar, kFar);
-      return clamp(select(less(position, 0), position + extent, position), least, step > 0 ? extent : extent - 1);
+      return clamp(select(less(position, 0), position + extent, position), least, select(forwards, extent, extent - 1));
     };
     const Expr start = place(starts[k], 0);
-    const Expr distance = step > 0 ? place(ends[k], 0) - start : start - place(ends[k], -1);
-    shape[axes[k]] = maximum(ceil_div(distance, std::abs(step)), 0);
+    const Expr distance = select(forwards, place(ends[k], 0) - start, start - place(ends[k], -1));
+    shape[axes[k]] = maximum(ceil_div(distance, maximum(maximum(step, -step), 1)), 0);
     origin[axes[k]] = start;
     stride[axes[k]] = step;
   }

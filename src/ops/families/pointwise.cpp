@@ -242,7 +242,6 @@ Family pointwise_operators() {
       {"GreaterOrEqual", comparison([](X a, X b) { return less_equal(b, a); })},
       {"HardSigmoid", hard_sigmoid_operator},
       {"HardSwish", real_unary([](X x) { return x * hard_sigmoid(x, 1.0 / 6, 0.5); })},
-      {"Identity", [](Node& node) { return node.input(0); }},
       {"IsInf", is_inf},
       {"IsNaN", is_nan},
       {"LeakyRelu", with_alpha(0.01F, leaky_relu)},

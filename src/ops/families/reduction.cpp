@@ -1,6 +1,7 @@
 // Operators that fold along axes.
 #include "ir/calls.h"
 #include "ops/rows.h"
+#include "ops/scan.h"
 #include "ops/table.h"
 
 namespace stoker::ops {
@@ -131,13 +132,11 @@ auto cumulative(Op combiner) {
     const Tensor x = node.input(0);
     const int axis = x.axis(known(known_item(node.input(1)), "the axis"));
     const bool reverse = node.flag("reverse");
-    const int least_distance = node.flag("exclusive") ? 1 : 0;
+    const Tensor totals = scan(node, reverse ? x.reversed(axis) : x, axis, combiner);
+    const int lag = node.flag("exclusive") ? 1 : 0;
     return node.map(x.dtype(), x.shape(), [&](const Index& i) {
-      return reduce(combiner, x.extent(axis), [&](const Expr& k) {
-        const Expr term = x(with(i, axis, k));
-        return select(less_equal(least_distance, reverse ? k - i[axis] : i[axis] - k), term,
-                      identity_of(combiner, term.type()));
-      });
+      const Expr last = (reverse ? x.extent(axis) - 1 - i[axis] : i[axis]) - lag;
+      return select(less(last, 0), identity_of(combiner, ir::arithmetic_type(x.dtype())), totals(with(i, axis, last)));
     });
   };
 }

@@ -1,6 +1,7 @@
 // Operators that tell a tensor's shape, or give its elements another.
 #include <algorithm>
 
+#include "ir/flow.h"
 #include "ops/table.h"
 
 namespace stoker::ops {
@@ -21,21 +22,25 @@ Results size_of(Node& node) { return node.wrap(node.graph().literal(DType::i64, 
 /// One extent may be -1, and takes what is left. If `zero_copies`, an extent of 0 stands for that of `x`.
 Tensor reshape_to(Node& node, const Tensor& x, Shape shape, bool zero_copies) {
   const std::string mismatch = fmt::format("{} cannot take the shape {}", x.describe(), ir::to_string(shape));
-  std::optional<int> open_axis;
+  Exprs open;
+  Expr open_axes = 0;
   for (int axis = 0; axis < std::ssize(shape); ++axis) {
     Expr& extent = shape[axis];
-    if (extent.is(-1) && !open_axis) {
-      open_axis = axis;
-      extent = 1;
-    }
+    // An extent that follows from other shapes is never meant as -1, and is kept free of that doubt.
+    open.push_back(depends_on_data(node.graph(), extent) ? equal(extent, -1) : ir::truth(extent.is(-1)));
+    open_axes = open_axes + to_integer(open[axis]);
+    extent = select(open[axis], 1, extent);
     node.require(less_equal(0, extent), mismatch);
     if (zero_copies && axis < x.rank() && extent != x.extent(axis))
       extent = select(equal(extent, 0), x.extent(axis), extent);
   }
-  if (open_axis) {
-    const Expr rest = product(shape);
-    node.require(less(0, rest), mismatch);
-    shape[*open_axis] = x.count() / rest;
+  const Expr rest = product(shape);
+  node.require(either(equal(open_axes, 0), both(equal(open_axes, 1), less(0, rest))), mismatch);
+  for (int axis = 0; axis < std::ssize(shape); ++axis) {
+    if (!open[axis].is(0)) shape[axis] = select(open[axis], x.count() / rest, shape[axis]);
+    if (depends_on_data(node.graph(), shape[axis]) && shape[axis].bounds().low < 0)
+      shape[axis] = node.extent(shape[axis], proved(less(0, x.count())) ? x.count() : ir::kMostBoundExtent,
+                                "each extent of the new shape");
   }
   node.require(equal(product(shape), x.count()), mismatch);
   return x.reshaped(std::move(shape));
@@ -61,7 +66,9 @@ Results squeeze(Node& node) {
     const Expr is_one = equal(x.extent(axis), 1);
     if (named.empty() && !is_one.integer())
       throw Undecided(
-          fmt::format("it names no axes, so its rank depends on whether axis {} of {} is 1", axis, x.describe()));
+          fmt::format("it names no axes, so its rank depends on whether axis {} of {} is 1, which cannot depend on "
+                      "data or on a dynamic shape",
+                      axis, x.describe()));
     if (named.empty() ? proved(is_one) : std::ranges::count(axes, axis) != 0)
       node.require(is_one, fmt::format("axis {} of {} is not 1", axis, x.describe()));
     else

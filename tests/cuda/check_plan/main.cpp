@@ -77,7 +77,15 @@ int run(Command command) {
     command.check.generated_reference = !command.cpu_reference;
     command.check.hang_seconds = 5;
   }
-  return check_steps(*device, blueprint.jobs[blueprint.profiles[0].general], command.check) == 0 ? 0 : 1;
+  const engine::Blueprint::Version& version = blueprint.profiles[0].general;
+  bool all_right = true;
+  for (const plan::Job& job : std::span(blueprint.jobs).subspan(version.first_job, version.job_count())) {
+    if (job.rehearsed)
+      all_right = check_steps(*device, job, command.check) == 0 && all_right;
+    else
+      fmt::print("Skipped a segment whose sizes cannot be guessed\n");
+  }
+  return all_right ? 0 : 1;
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 // reply; machines.py writes the one and reads the other. Tensors travel as files of raw elements.
 #include <nlohmann/json.hpp>
 
+#include <algorithm>
 #include <iostream>
 
 #include "base/os.h"
@@ -46,10 +47,15 @@ json run(const engine::Engine& engine, engine::Context& context, const std::stri
   const auto file = [&](int port) { return fmt::format("{}.{}", stem, port); };
   const auto bytes = [&](int port) { return element_count(context.shape(port)) * size_of(ports[port].dtype); };
   for (int port = 0; port < inputs; ++port) context.set_input_shape(port, shapes[port]);
-  std::vector<plan::Memory> memory;
+  std::vector<plan::Memory> memory(ports.size());
   for (int port = 0; port < ports.size(); ++port) {
-    memory.push_back(engine.device().allocate(bytes(port)));
-    context.set_address(port, memory[port].get());
+    const auto allocate = [&, port](const Extents&, size_t size) {
+      return (memory[port] = engine.device().allocate(size)).get();
+    };
+    if (std::ranges::count(ports[port].shape, -1) != 0 && port >= inputs)
+      context.set_allocator(port, allocate);
+    else
+      context.set_address(port, allocate({}, bytes(port)));
     if (port < inputs) engine.device().upload(memory[port].get(), os::map_file(file(port)).data(), bytes(port));
   }
   context.enqueue(nullptr);
