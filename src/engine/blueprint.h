@@ -23,8 +23,12 @@ struct Blueprint {
 
   /// A profile and its versions, which are one and the same if it has no symbols.
   struct Profile : SymbolicProfile {
-    Version general;      ///< Serves every shape in the profile.
-    Version specialised;  ///< Serves only the optimum, and is given no symbols.
+    Version general;               ///< Serves every shape in the profile.
+    Version specialised;           ///< Serves only the optimum, and is given no symbols.
+    std::vector<Version> retuned;  ///< As `general`, but with tactics chosen for other sizes.
+
+    /// The version that is fastest at these sizes.
+    const Version& version_for(std::span<const int64_t> symbols, std::span<const plan::Job> jobs) const;
   };
 
   std::vector<Profile> profiles;

@@ -62,8 +62,7 @@ struct Context::State {
   }
 
   const Blueprint::Version& version() const {
-    const Blueprint::Profile& profile = engine.profile(shapes.profile());
-    return shapes.symbols() == profile.optimum ? profile.specialised : profile.general;
+    return engine.profile(shapes.profile()).version_for(shapes.symbols(), engine.jobs);
   }
 
   /// Makes the coming run the latest of `recent`, unless it is a script's.
