@@ -78,6 +78,8 @@ class Node:
     outputs: list = field(default_factory=list)
 
     def evaluate(self, arrays):
+        if self.op == "Sigmoid":  # ONNX Runtime's is 0 in the lower tail
+            return [np.asarray(np.exp(-np.logaddexp(0, -arrays[0].astype(np.float64))), arrays[0].dtype)]
         return self.session.run(None, {f"x{k}": array for k, array in enumerate(arrays) if array is not None})
 
     @functools.cached_property
