@@ -110,3 +110,14 @@ def test_attention_is_uniform_where_every_key_has_the_least_score(m, check, targ
 def test_a_convolution_of_a_batch_that_may_be_empty(m, check):
     x = m.input([(0, 0, 1), 16, 4, (4, 3, 3)])
     check(FP32, m.op("Conv", x, m.weights(2, 16, 5, 3), strides=[1, 2], pads=[2, 3, 0, 1]))
+
+
+def test_attention_over_no_keys_is_zero(m, check):
+    q, k, v = m.input([1, 2, 3, 16]), m.input([1, 2, 16, (1, 2, 0)]), m.input([1, 2, (1, 2, 0), 16])
+    check(FP16, m.op("MatMul", m.op("Softmax", m.op("MatMul", q, k)), v))
+
+
+def test_two_broadcasts_between_extents_that_may_be_one(m, check):
+    halved = m.op("Slice", m.input([4, (1, 3, 3), 5]), [0], [99], [1], [2])
+    x = m.input(halved.shape)
+    check([*FP32, Build("interpreted", "cpu", optimise=False)], m.op("Mul", x, m.op("Add", x, halved)))

@@ -39,6 +39,8 @@ void merge_axes(ir::Group& group, size_t axis) {
 Expr without_repeated_conditions(const Expr& expr) {
   return rewrite(expr, [](const Expr& part) -> std::optional<Expr> {
     if (part.op() != Op::select || part.has_free_counter()) return std::nullopt;
+    // A condition on sizes may be in an index's extent, which must stay as the domain spells it.
+    if (part.arg(0).indices() == 0 && part.arg(0).has(Op::symbol)) return std::nullopt;
     const auto given = [&](const Expr& arm, bool holds) {
       return arm.has(Op::select) ? replace(arm, part.arg(0), ir::truth(holds)) : arm;
     };
