@@ -19,7 +19,10 @@ constexpr int kMostAxes = 30;
 
 const Operator& operator_of(const network::Node& node) {
   if (const Operator* found = find_operator(node.domain, node.op)) return *found;
-  fail("the operator {} is not supported", node.op);
+  const bool is_not_numeric = node.op.starts_with("String") || node.op == "RegexFullMatch" ||
+                              node.op == "TfIdfVectorizer" || node.op == "ImageDecoder";
+  fail("the operator {} is not supported{}", node.op,
+       is_not_numeric ? ": text and image files must be turned into numbers before they reach the model" : "");
 }
 
 /// Lowers a network's tensors into one graph, as they are asked for.

@@ -64,6 +64,7 @@ class Node {
   std::string text(const std::string& name) { return get<std::string>(name, {}); }
   Ints integers(const std::string& name, std::optional<Ints> fallback = {}) { return get(name, std::move(fallback)); }
   std::vector<float> reals(const std::string& name) { return get<std::vector<float>>(name, {}); }
+  std::vector<std::string> texts(const std::string& name) { return get<std::vector<std::string>>(name, {}); }
   Tensor tensor(const std::string& name) { return wrap(graph_.constant(get<HostTensor>(name, {}))); }
   Subgraph subgraph(const std::string& name);
   DType dtype(const std::string& name, std::optional<DType> fallback = {});

@@ -8,13 +8,13 @@ const Family& all_operators() {
   static const Family table = [] {
     Family all;
     for (const Family& family :
-         {attention_operators(),    control_operators(),     conversion_operators(), convolution_operators(),
-          creation_operators(),     determinant_operators(), fused_operators(),      fused_attention_operators(),
-          indexing_operators(),     loss_operators(),        movement_operators(),   normalization_operators(),
-          packing_operators(),      patch_operators(),       pointwise_operators(),  product_operators(),
-          quantization_operators(), random_operators(),      reduction_operators(),  region_operators(),
-          resampling_operators(),   selection_operators(),   sequence_operators(),   shape_operators(),
-          signal_operators()})
+         {attention_operators(),       control_operators(),      conversion_operators(),  convolution_operators(),
+          creation_operators(),        detection_operators(),    determinant_operators(), fused_operators(),
+          fused_attention_operators(), indexing_operators(),     loss_operators(),        movement_operators(),
+          normalization_operators(),   packing_operators(),      patch_operators(),       pointwise_operators(),
+          product_operators(),         quantization_operators(), random_operators(),      recurrent_operators(),
+          reduction_operators(),       region_operators(),       resampling_operators(),  selection_operators(),
+          sequence_operators(),        shape_operators(),        signal_operators()})
       all.insert(all.end(), family.begin(), family.end());
     return all;
   }();

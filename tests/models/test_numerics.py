@@ -113,6 +113,48 @@ def test_deformable_attention_plugin(stoker):
     np.testing.assert_allclose(stoker.run(model(graph), inputs)["y"], want, atol=1e-5)
 
 
+def overlap(a, b):
+    shared = np.prod(np.maximum(np.minimum(a[2:], b[2:]) - np.maximum(a[:2], b[:2]), 0))
+    return shared / (np.prod(a[2:] - a[:2]) + np.prod(b[2:] - b[:2]) - shared)
+
+
+@pytest.mark.parametrize(("agnostic", "centred", "least"), [(0, 0, 0.5), (1, 1, 0.5), (0, 1, 0.97), (0, 0, 2.0)])
+def test_efficient_nms_plugin(stoker, agnostic, centred, least):
+    rng = np.random.default_rng(0)
+    centres, sizes = rng.uniform(0, 3, (2, 30, 2)), rng.uniform(1, 3, (2, 30, 2))
+    corners = np.concatenate([centres - sizes / 2, centres + sizes / 2], -1)
+    scores = rng.uniform(size=(2, 30, 4)).astype(np.float32)
+    graph = f"""(float[2, 30, 4] boxes, float[2, 30, 4] scores) => (int32[] n, float[] b, float[] s, int32[] c) {{
+        n, b, s, c = EfficientNMS_TRT<score_threshold = {least}, iou_threshold = 0.3, max_output_boxes = 12,
+            background_class = 1, class_agnostic = {agnostic}, box_coding = {centred}>(boxes, scores)
+    }}"""
+    want = {
+        "n": np.zeros((2, 1), np.int32),
+        "b": np.zeros((2, 12, 4), np.float32),
+        "s": np.zeros((2, 12), np.float32),
+        "c": np.zeros((2, 12), np.int32),
+    }
+    for image in range(2):
+        kept = []
+        for box, label in sorted(np.ndindex(30, 4), key=lambda pair: -scores[image][pair]):
+            rivals = (corners[image, other] for other, its_label in kept if agnostic or its_label == label)
+            if (
+                label != 1
+                and scores[image, box, label] >= least
+                and all(overlap(corners[image, box], rival) < 0.3 for rival in rivals)
+            ):
+                kept.append((box, label))
+        for rank, (box, label) in enumerate(kept[:12]):
+            want["n"][image] += 1
+            want["b"][image, rank], want["s"][image, rank], want["c"][image, rank] = (
+                corners[image, box],
+                scores[image, box, label],
+                label,
+            )
+    boxes = np.float32(np.concatenate([centres, sizes], -1) if centred else corners)
+    stoker.assert_same(stoker.run(model(graph), {"boxes": boxes, "scores": scores}), want, rtol=0, atol=1e-5)
+
+
 DRAWS = 40000
 NOISE = 5 / np.sqrt(DRAWS)  # five standard errors, for a deviation of 1
 

@@ -91,6 +91,8 @@ GRID = Input(("n", "w", 3, 2), values=(-2.5, 2.5))
 
 STEP = (np.array(0.25, np.float32), np.array(120, np.uint8))  # a scale and a zero point
 REGIONS = np.array([[0, 0, 9, 7], [-6, 3, 40, 31], [2.5, 1.25, 3, 2], [4, 4, 17, 5]], np.float32)
+STEPS = x("h", "n", 3)
+LENGTHS = whole("n", low=1, high=6, dtype=np.int32)
 CASES = [
     case("Add", x("n", 1, "w"), x("h", 1)),
     case("Div", whole("h", dtype=np.int32), ints(-3).astype(np.int32)),
@@ -257,6 +259,51 @@ CASES = [
     ),
     case("Col2Im", x("n", 12, 12), ints(7, 5), ints(2, 3), strides=[2, 1], dilations=[2, 1], pads=[1, 0, 0, 1]),
     case("Det", x("n", 7, 7)),
+    # Recurrent layers, over a dynamic number of steps.
+    case(
+        "RNN",
+        STEPS,
+        weights(2, 4, 3),
+        weights(2, 4, 4) / 2,
+        weights(2, 8),
+        LENGTHS,
+        outputs=2,
+        hidden_size=4,
+        direction="bidirectional",
+        activations=["LeakyRelu", "Softsign"],
+        activation_alpha=[0.5],
+    ),
+    *(
+        case(
+            "GRU",
+            STEPS,
+            weights(1, 12, 3),
+            weights(1, 12, 4),
+            weights(1, 24),
+            None,
+            x(1, "n", 4),
+            outputs=2,
+            hidden_size=4,
+            direction="reverse",
+            linear_before_reset=late,
+        )
+        for late in (0, 1)
+    ),
+    case(
+        "LSTM",
+        STEPS,
+        weights(2, 16, 3),
+        weights(2, 16, 4),
+        weights(2, 32),
+        LENGTHS,
+        x(2, "n", 4),
+        x(2, "n", 4),
+        weights(2, 12),
+        outputs=3,
+        hidden_size=4,
+        direction="bidirectional",
+    ),
+    case("LSTM", STEPS, weights(1, 16, 3), weights(1, 16, 4), outputs=3, hidden_size=4, clip=0.8, input_forget=1),
     case(
         "SoftmaxCrossEntropyLoss",
         IMAGE,
