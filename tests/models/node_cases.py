@@ -9,9 +9,6 @@ from onnx import TensorProto, helper, numpy_helper
 from onnx.backend.test.case.node import collect_testcases
 from onnx.reference import ReferenceEvaluator
 
-# The one list of the tests that Stoker refuses: their names, what its error says, and why.
-REFUSED = []
-
 # ONNX Runtime's answer stands in where ONNX's own has a quirk.
 QUIRKS = re.compile(
     # It counts the overhang of ceil_mode as padding. PyTorch, which writes such nodes, does not.
@@ -32,22 +29,21 @@ with warnings.catch_warnings(), np.errstate(all="ignore"):
     ALL_CASES = collect_testcases(None)
 
 
-def is_in_scope(case):
-    """Of the default domain, on numeric and bool tensors, and neither random nor about text or images."""
+def reason_to_refuse(case):
+    """The one list of the tests that Stoker refuses. None for the others."""
     graph = case.model.graph
     types = {value.type.tensor_type.elem_type for value in (*graph.input, *graph.output)}
-    return not (
-        types & {TensorProto.UNDEFINED, TensorProto.STRING}
-        or RANDOM.match(case.name)
-        or any(node.domain or node.op_type in ("ImageDecoder", "TfIdfVectorizer") for node in graph.node)
-    )
+    if any(node.domain for node in graph.node):
+        return "Not of the default domain"
+    if TensorProto.STRING in types or graph.node[0].op_type in ("ImageDecoder", "TfIdfVectorizer"):
+        return "About text or image files"
+    if TensorProto.UNDEFINED in types:
+        return "A sequence or an optional is an input or an output"
+    return None
 
 
-CASES = [case for case in ALL_CASES if is_in_scope(case)]
-
-
-def refusal_of(case):
-    return next((entry for entry in REFUSED if re.search(entry[0], case.name)), None)
+REFUSED = [case for case in ALL_CASES if reason_to_refuse(case)]
+CASES = [case for case in ALL_CASES if not reason_to_refuse(case) and not RANDOM.match(case.name)]
 
 
 def named(values, data):

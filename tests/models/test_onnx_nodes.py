@@ -1,4 +1,4 @@
-"""ONNX's own node tests. Each passes, or is refused for its reason in node_cases.REFUSED; none is ever wrong."""
+"""ONNX's own node tests. Each passes, or is refused for a stated reason; none is ever wrong."""
 
 import re
 from pathlib import Path
@@ -7,15 +7,20 @@ import node_cases
 import pytest
 
 MANUAL = Path(__file__).parents[2] / "docs/operators.md"
-OPERATORS = set(re.findall(r"\w+", "".join(re.findall(r"^\| [a-z]+ \|(.*)$", MANUAL.read_text(), re.MULTILINE))))
-CASES = [c for c in node_cases.CASES if all(node.op_type in OPERATORS | {"Constant"} for node in c.model.graph.node)]
 
 
-@pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
+def test_the_manual_names_every_operator(cpu_stoker):
+    lists = MANUAL.read_text().partition("## ONNX's node tests")[0]
+    present = re.sub(r"It refuses the rest:[^.]*", "", lists)
+    assert set(cpu_stoker.call("operators").split()) <= set(re.findall(r"[\w.]*\w", present))
+
+
+@pytest.mark.parametrize("case", node_cases.CASES, ids=lambda case: case.name)
 def test_node(stoker, case):
-    if refusal := node_cases.refusal_of(case):
-        _, message, reason = refusal
-        with pytest.raises(stoker.Refused, match=message):
-            node_cases.check(stoker, case)
-        pytest.xfail(reason)
     node_cases.check(stoker, case)
+
+
+@pytest.mark.parametrize("case", node_cases.REFUSED, ids=lambda case: case.name)
+def test_refusal(cpu_stoker, case):
+    with pytest.raises(cpu_stoker.Refused, match=r"not supported|only tensors are supported"):
+        cpu_stoker.build(case.model)

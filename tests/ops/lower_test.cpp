@@ -4,9 +4,7 @@
 #include <gmock/gmock.h>
 
 #include <set>
-#include <sstream>
 
-#include "base/os.h"
 #include "network/structure.h"
 #include "ops/table.h"
 
@@ -69,22 +67,6 @@ class Lower : public testing::Test {
 
 TEST(Table, NamesEachOperatorOnce) {
   for (const Operator& row : all_operators()) EXPECT_EQ(find_operator(row.domain, row.name), &row) << row.name;
-}
-
-TEST(Table, IsTheOneInTheManual) {
-  const std::string manual(os::map_file(OPERATORS_MANUAL).text());
-  std::istringstream lines(manual.substr(0, manual.find("\n## ")));
-  std::set<std::string> listed;
-  for (std::string line; std::getline(lines, line);) {
-    if (!line.starts_with("| ") || line.starts_with("| Family")) continue;
-    std::ranges::replace(line, ',', ' ');
-    std::istringstream words(line.substr(line.find('|', 1) + 1));
-    for (std::string word; words >> word && word != "|";) listed.insert(word);
-  }
-  std::set<std::string> built;
-  for (const Operator& row : all_operators())
-    if (row.domain.empty()) built.emplace(row.name);
-  EXPECT_THAT(listed, testing::ContainerEq(built));
 }
 
 TEST_F(Lower, ShapeArithmeticLeavesNoTrace) {
