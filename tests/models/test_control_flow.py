@@ -176,6 +176,36 @@ MODELS = {
         ("--minShapes=x:1", "--optShapes=x:2", "--maxShapes=x:50"),
         [{"x": 3 * np.abs(normal(n))} for n in (2, 19)],
     ),
+    "sequences_in_control_flow": (
+        """g (float[4] x, bool flip) => (float[?] y, int64 length, bool has) {
+            empty = SequenceEmpty()
+            trips = Constant<value_int = 12>()
+            go = Constant<value = bool {1}>()
+            all = Loop(trips, go, empty) <body = body (int64 i, bool c, seq(float[4]) s) => (bool d, seq(float[4]) t) {
+                d = Identity(c)
+                step = Cast<to = 1>(i)
+                row = Add(x, step)
+                t = SequenceInsert(s, row)
+            }>
+            second = Constant<value_int = 1>()
+            fewer = SequenceErase(all, second)
+            wrapped = Optional(fewer)
+            has = OptionalHasElement(wrapped)
+            held = OptionalGetElement(wrapped)
+            length = SequenceLength(held)
+            scaled = SequenceMap(held, x) <body = each (float[4] a, float[4] b) => (float[4] p) { p = Mul(a, b) }>
+            first = SequenceAt(scaled, second)
+            pair = If(flip) <
+                then_branch = t () => (seq(float[?]) u) { u = SequenceConstruct(first, x) },
+                else_branch = f () => (seq(float[?]) v) {
+                    long = ConcatFromSequence<axis = 0>(scaled)
+                    v = SequenceConstruct(x, long)
+                }>
+            y = ConcatFromSequence<axis = 0>(pair)
+        }""",
+        (),
+        [{"x": normal(4), "flip": np.array(flip)} for flip in (True, False)],
+    ),
     "sequences_and_functions": (
         """g (float[3, 4] x, int64 at) => (float[4, 4] y, float[4] z) {
             rows = SplitToSequence<keepdims = 0>(x)
@@ -282,3 +312,20 @@ SQUEEZE_IF_ONE = """g (float[n] x) => (float y) {
 def test_a_known_condition_folds_even_if_the_ranks_differ(stoker):
     assert stoker.run(parse(SQUEEZE_IF_ONE), {"x": normal(1)})["y"].shape == ()
     np.testing.assert_array_equal(stoker.run(parse(SQUEEZE_IF_ONE), {"x": normal(3)})["y"], -normal(3))
+
+
+def test_ranks_that_differ_at_run_time_are_refused(stoker):
+    model = parse(SQUEEZE_IF_ONE.replace("Squeeze(x)", "ReduceSum<keepdims = 0>(x)"))
+    assert stoker.run(model, {"x": normal(1)})["y"].shape == ()
+    with pytest.raises(stoker.Refused, match="different ranks"):
+        stoker.build(model, *LENGTHS)
+
+
+def test_a_step_in_a_loop_is_profiled_once(stoker, tmp_path):
+    text, _, feeds = MODELS["loop"]
+    lengths = []
+    for inputs in feeds[1:3]:
+        got = stoker.run(parse(text), inputs | {"limit": np.array(20, np.float32)}, f"--exportProfile={tmp_path / 'p'}")
+        lengths.append((len(got["sums"]), len(json.loads((tmp_path / "p").read_text()))))
+    assert lengths[0][0] < lengths[1][0]
+    assert lengths[0][1] == lengths[1][1] > 1
