@@ -333,3 +333,8 @@ def check_at_each_size(stoker, model, inputs):
 @pytest.mark.parametrize(("model", "inputs"), CASES)
 def test_operator(stoker, model, inputs):
     check_at_each_size(stoker, model, inputs)
+
+
+def test_long_chains_of_steps_compile_for_the_gpu(compiler):
+    for chain in (case("Det", x(2, 7, 7)), case("LogCumSumExp", x(2, 300), axis=1, opset=29)):
+        assert "Dropped" not in compiler.call(compiler.source(chain.values[0]), "--target=sm_90", "--skipInference")

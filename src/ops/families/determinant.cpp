@@ -24,11 +24,14 @@ Results determinant(Node& node) {
     const auto pivot = [&](const Index& i) { return rest({i[0], pivot_row(i), 0}); };
     result = node.map(wide, {count},
                       [&](const Index& i) { return result(i) * select(equal(pivot_row(i), 0), pivot(i), -pivot(i)); });
-    rest = node.map(wide, {count, size - 1, size - 1}, [&](const Index& i) {
-      const Expr row = select(equal(i[1] + 1, pivot_row(i)), 0, i[1] + 1);
-      const Expr factor = select(equal(pivot(i), 0), 0, rest({i[0], row, 0}) / pivot(i));
-      return rest({i[0], row, i[2] + 1}) - factor * rest({i[0], pivot_row(i), i[2] + 1});
-    });
+    if (size == 1) break;
+    const Shape shape{count, size - 1, size - 1};
+    const Index i = ir::indices_of(shape);
+    const Expr row = select(equal(i[1] + 1, pivot_row(i)), 0, i[1] + 1);
+    const Expr factor = select(equal(pivot(i), 0), 0, rest({i[0], row, 0}) / pivot(i));
+    const Expr element = rest({i[0], row, i[2] + 1}) - factor * rest({i[0], pivot_row(i), i[2] + 1});
+    // A step reads the one before under several conditions, so the code of fused steps would grow exponentially.
+    rest = node.wrap(node.graph().add({.dtype = wide, .shape = shape, .operation = ir::Map{element}, .stored = true}));
   }
   return result.cast_to(x.dtype()).reshaped(batch);
 }

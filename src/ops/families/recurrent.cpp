@@ -303,13 +303,17 @@ Results log_cum_sum_exp(Node& node) {
   const Tensor x = node.real_input(0);
   const int axis = x.axis(node.integer("axis", 0));
   Tensor y = x;
-  for (int64_t distance = 1; distance < std::min(x.extent(axis).bounds().high, INT64_MAX / 2); distance *= 2)
-    y = node.map(ir::arithmetic_type(x.dtype()), x.shape(), [&](const Index& i) {
-      const Expr earlier = y(with(i, axis, maximum(i[axis] - distance, 0)));
-      // Equal infinities have no difference.
-      const Expr gap = select(equal(earlier, y(i)), 0, apply(Op::abs, earlier - y(i)));
-      return select(less(i[axis], distance), y(i), maximum(earlier, y(i)) + apply(Op::log1p, apply(Op::exp, -gap)));
-    });
+  const Index i = ir::indices_of(x.shape());
+  for (int64_t distance = 1; distance < std::min(x.extent(axis).bounds().high, INT64_MAX / 2); distance *= 2) {
+    const Expr earlier = y(with(i, axis, maximum(i[axis] - distance, 0)));
+    // Equal infinities have no difference.
+    const Expr gap = select(equal(earlier, y(i)), 0, apply(Op::abs, earlier - y(i)));
+    const Expr total =
+        select(less(i[axis], distance), y(i), maximum(earlier, y(i)) + apply(Op::log1p, apply(Op::exp, -gap)));
+    // The code of fused passes would grow exponentially.
+    y = node.wrap(
+        node.graph().add({.dtype = total.type(), .shape = x.shape(), .operation = ir::Map{total}, .stored = true}));
+  }
   return y.cast_to(x.dtype());
 }
 
