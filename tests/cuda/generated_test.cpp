@@ -74,6 +74,17 @@ TEST_P(Generated, IndicesFromDataAreReadOnlyWhereTheyExist) {
   check(group);
 }
 
+TEST_P(Generated, ALongChainOfSelectsOverAPaddedTensor) {
+  ir::Group group{.domain = {40}};
+  const ir::View x = test::add_tensor(group, DType::f32, {30});
+  const Expr at = indices_of(group.domain)[0];
+  const Expr choice = test::add_input(group, DType::i64);
+  Expr value = select(in_range(at - 5, 30), group.at(x, std::array{at - 5}), 0);
+  for (int link = 0; link < 60; ++link) value = select(less(choice, link), value + 1, -value);
+  test::add_output(group, DType::f32, value);
+  check(group);
+}
+
 TEST_P(Generated, RowsOfAnyLength) {
   for (const int64_t length : {5, 32, 197, 768, 40000}) check(layer_norm(length > 1000 ? 2 : 13, length));
 }

@@ -52,11 +52,11 @@ int64_t code_size(const Expr& expr) {
 
 Emitter::Emitter(const ir::Group& group, int width)
     : width_(width),
+      slots_(group.slots),
       stores_halves_(
           std::ranges::all_of(group.stores, [&](const ir::Store& x) { return is_half(group.slots[x.slot].dtype); })),
       lane_(ir::index(kLaneIndex, width)) {
   if (width > 1) bind(lane_, "lane");
-  for (const ir::Slot& slot : group.slots) types_.push_back(slot.dtype);
 }
 
 Expr Emitter::variable(const Expr& extent, const std::string& text) {
@@ -74,11 +74,16 @@ std::string Emitter::for_lanes(bool by_lane) const { return by_lane ? fmt::forma
 
 void Emitter::line(const std::string& text) { code_ += std::string(2 * scopes_.size(), ' ') + text + "\n"; }
 
-std::optional<std::string> Emitter::known(const Expr& expr, const Expr& guard) const {
+std::optional<std::string> Emitter::find(const Hash& key) const {
   for (const Scope& scope : scopes_)
-    for (const Hash& key : {expr.hash(), key_of(expr, guard)})
-      if (const auto found = scope.find(key); found != scope.end()) return found->second;
+    if (const auto found = scope.find(key); found != scope.end()) return found->second;
   return std::nullopt;
+}
+
+// What was computed under a weaker guard will do.
+std::optional<std::string> Emitter::known(const Expr& expr, const Expr& guard) const {
+  if (auto text = find(key_of(expr, guard)); text || proved(guard)) return text;
+  return known(expr, guard.op() == Op::logical_and ? guard.arg(0) : ir::truth(true));
 }
 
 std::string Emitter::remember(const Expr& expr, const Expr& guard, std::string text) {
@@ -98,10 +103,13 @@ std::string Emitter::define(const Expr& expr, const Expr& guard, const std::stri
 std::string Emitter::value(const Expr& expr, const Expr& guard) {
   if (expr.op() == Op::constant || expr.op() == Op::symbol) return spell_leaf(expr);
   if (const auto text = known(expr, guard)) return *text;
+  if (!printed_.insert(expr).second && expr.has(Op::select) && !proved(guard)) ++reprints_;
+  if (confines() && !proved(guard)) return value(expr);
   if (expr.op() == Op::load) {
     const bool is_vector = by_lane(expr) || by_lane(guard);
+    const Expr when = confines() ? in_range(expr.arg(0), slots_[expr.id()].count) : guard;
     return define(expr, guard,
-                  fmt::format("convert<{}>({}[{}])", type_name(expr), fetch(expr, guard), is_vector ? "lane" : "0"));
+                  fmt::format("convert<{}>({}[{}])", type_name(expr), fetch(expr, when), is_vector ? "lane" : "0"));
   }
   if (expr.op() == Op::reduce && !is_short(expr)) return long_reduce(expr, guard);
   if (expr.op() == Op::reduce) {
@@ -116,13 +124,15 @@ std::string Emitter::operation(const Expr& expr, const Expr& guard) {
   if (expr.op() == Op::select) {
     const Expr& condition = expr.arg(0);
     const Expr& otherwise = expr.arg(2);
-    const std::string chosen = value(expr.arg(1), both(guard, condition));
+    const std::string test = value(condition, guard);
+    const Expr taken = both(guard, condition);
+    const std::string chosen = value(expr.arg(1), taken);
     // A load that is not made gives zero already.
     if (expr.arg(1).op() == Op::load && otherwise == ir::constant(0, expr.type()) &&
-        !known(expr.arg(1), ir::truth(true)))
+        find(key_of(expr.arg(1), taken)) == chosen)
       return chosen;
     const std::string other = value(otherwise, both(guard, negation(condition)));
-    return spell_operation(expr, {value(condition, guard), chosen, other});
+    return spell_operation(expr, {test, chosen, other});
   }
   if (expr.type() == DType::f32) {
     if (const auto x = silu_operand(expr); x && stores_halves_) return fmt::format("rough_silu({})", value(*x, guard));
@@ -238,7 +248,7 @@ void Emitter::store(std::span<const ir::Store> stores, const Expr& guard) {
   // The compiler moves no load past a store, so every value comes first.
   std::vector<std::string> statements;
   for (const ir::Store& store : stores) {
-    const DType element = types_[store.slot];
+    const DType element = slots_[store.slot].dtype;
     const std::string stored = value(store.value, guard);
     const auto start = by_lane(store.offset) && !by_lane(guard) ? vector_offset(store.offset, element) : std::nullopt;
     const std::string offset = value(start.value_or(store.offset), guard);

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
 #include "ir/program.h"
@@ -58,7 +59,13 @@ class Emitter {
  private:
   using Scope = std::unordered_map<Hash, std::string>;
 
+  /// Printing an expression once for each path of selects to it could take exponential space. Past a budget, guards are
+  /// dropped, and each load checks its own address instead.
+  bool confines() const { return reprints_ > kMostReprints; }
+  static constexpr int kMostReprints = 100;
+
   bool by_lane(const ir::Expr& expr) const;
+  std::optional<std::string> find(const Hash& key) const;
   std::optional<std::string> known(const ir::Expr& expr, const ir::Expr& guard) const;
   std::string remember(const ir::Expr& expr, const ir::Expr& guard, std::string text);
   std::string define(const ir::Expr& expr, const ir::Expr& guard, const std::string& text);
@@ -72,11 +79,13 @@ class Emitter {
   std::string for_lanes(bool by_lane) const;
 
   int width_;
-  std::vector<DType> types_;  ///< Of the slots.
+  std::span<const ir::Slot> slots_;
   bool stores_halves_;
   ir::Expr lane_;
   int variables_ = 0;
   int names_ = 0;
+  std::unordered_set<ir::Expr> printed_;
+  int reprints_ = 0;
   std::vector<Scope> scopes_{1};
   std::string code_;
 };

@@ -5,7 +5,7 @@
 namespace stoker::ops {
 namespace {
 
-Items one(Item item) { return Items(1, std::move(item)); }
+Items one(const Item& item) { return Items(1, item); }
 
 /// Input `input` as a position from 0 to `last`, which it is by default. A negative one counts from the end.
 int64_t position_in(Node& node, const Sequence& sequence, int input, int64_t last) {
