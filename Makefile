@@ -27,8 +27,10 @@ test:
 	STOKER=$(abspath $(BUILD))/bin/stoker $(VENV)/pytest
 
 # clang-tidy reads the headers that the build generates.
-lint: all
+lint:
 	@$(SETUP) lint
+	$(CONFIGURE) -DSTOKER_TESTS=ON
+	cmake --build $(BUILD) -j $(JOBS) --target stoker_command
 	@clang-format-14 --dry-run --Werror $(SOURCES)
 	$(VENV)/ruff check
 	$(VENV)/ruff format --check

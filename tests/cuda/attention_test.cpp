@@ -168,7 +168,7 @@ TEST_P(Attention, HugeScores) {
   Trial trial(group);
   // Small whole numbers times powers of two, so that the products are exact and the greatest ones tie.
   trial.fill(call_of(group).q.slot, [](int64_t i) { return i / 8 % 5 == 0 ? 0x1p-14 : 2048.0 * (i / 8 % 7 - 3); });
-  trial.fill(call_of(group).k.slot, [](int64_t i) { return 2048.0 * (1 + i / 16 % 13 + i / 16 / 600); });
+  trial.fill(call_of(group).k.slot, [](int64_t i) { return 2048 * (1 + i / 16 % 13 + i / 16 / 600); });
   check(group, trial);
 }
 
@@ -184,8 +184,8 @@ TEST_P(Attention, AnyScale) {
 TEST_P(Attention, ScoresThatKeepGrowing) {
   ir::Group group = attention_group({.queries = 36, .keys = 3000, .depth = 8});
   Trial trial(group);
-  trial.fill(call_of(group).q.slot, [](int64_t i) { return 0.125 * static_cast<double>(i / 8 - 4); });
-  trial.fill(call_of(group).k.slot, [](int64_t i) { return static_cast<double>(i / 16) / 100; });
+  trial.fill(call_of(group).q.slot, [](int64_t i) { return 0.125 * static_cast<double>((i >> 3) - 4); });
+  trial.fill(call_of(group).k.slot, [](int64_t i) { return static_cast<double>(i >> 4) / 100; });
   check(group, trial);
 }
 

@@ -62,7 +62,7 @@ TEST(Builder, KeepsTheNamesOrderAndTypesOfInputsAndOutputs) {
   maker.network.outputs = {maker.node("z", "Flatten", {image}), maker.node("a", "Shape", {image})};
   const auto loaded =
       cpu_engine(maker.network, {.fp16 = true, .profiles = {{{"image:0", {{1, 2, 2}, {1, 2, 2}, {5, 2, 2}}}}}});
-  const auto port = [](const char* name, bool is_input, DType dtype, Extents shape) {
+  const auto port = [](const char* name, bool is_input, DType dtype, const Extents& shape) {
     return testing::FieldsAre(name, is_input, dtype, shape);
   };
   EXPECT_THAT(std::vector(loaded->ports().begin(), loaded->ports().end()),
