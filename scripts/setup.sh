@@ -65,7 +65,7 @@ fi
 
 packages=(g++:g++ cmake:cmake ninja-build:ninja pkg-config:pkg-config flatbuffers-compiler libcli11-dev libdnnl-dev
   libflatbuffers-dev libfmt-dev libprotozero-dev libxxhash-dev libzip-dev nlohmann-json3-dev)
-[[ $purpose != test ]] || packages+=(libgmock-dev libgtest-dev)
+[[ $purpose == build ]] || packages+=(libgmock-dev libgtest-dev)
 # Versions of clang-format disagree, and clang-tidy before 16 cannot read the standard ranges.
 [[ $purpose != lint ]] || packages+=(clang-format-14 clang-tidy-16 libomp-16-dev)
 [[ $purpose == build && ${#nvidia[@]} == 0 ]] || packages+=(python3-venv)
