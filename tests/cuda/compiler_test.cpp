@@ -120,7 +120,7 @@ TEST(KernelHeaders, AreFollowedThroughEachOther) {
   std::vector<std::string> names;
   for (const auto* header : cuda::headers_included_by("#include \"cuda/kernels/common.cuh\"\n#include \"ir/scalar.h\""))
     names.emplace_back(header->name);
-  EXPECT_THAT(names, testing::ElementsAre("cuda/kernels/common.cuh", "ir/scalar.h"));
+  EXPECT_THAT(names, testing::ElementsAre("cuda/kernels/common.cuh", "ir/scalar.h", "ir/elements.h"));
 }
 
 TEST(AbsentDevice, RunsNothing) {
