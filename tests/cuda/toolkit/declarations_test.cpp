@@ -33,7 +33,8 @@ template <class T>
 std::string passing() {
   using Target = std::remove_cv_t<std::remove_pointer_t<T>>;
   if constexpr (std::is_pointer_v<T> && std::is_scalar_v<Target>) return passing<Target>() + "*";
-  return (std::is_floating_point_v<T> ? "real" : "word") + std::to_string(sizeof(T));
+  using Sized = std::conditional_t<std::is_pointer_v<T>, std::uintptr_t, T>;
+  return (std::is_floating_point_v<T> ? "real" : "word") + std::to_string(sizeof(Sized));
 }
 
 template <class Result, class... Parameters>
