@@ -85,6 +85,10 @@ class Builder final : public IBuilder {
     const network::BuildOptions options = config.options();
     STOKER_CHECK(!network.is_strongly_typed() || !(options.fp16 || options.bf16),
                  "a strongly typed network keeps its own types, so kFP16 and kBF16 cannot be set");
+    if (config.getFlag(BuilderFlag::kINT8))
+      log_(Severity::warning,
+           "INT8 is allowed, but Stoker has no INT8 arithmetic: the engine uses the other precisions, and rounds only "
+           "where the model quantises");
     PhaseReporter reporter(config.getProgressMonitor());
     return engine::build(network.draft()->finished(), options, config.placement(), log_,
                          std::bind_front(&PhaseReporter::report, &reporter));

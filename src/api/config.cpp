@@ -17,8 +17,7 @@ constexpr int kHighestLevel = 5;
 constexpr int kFlagCount = static_cast<int>(BuilderFlag::kDISTRIBUTIVE_INDEPENDENCE) + 1;
 
 // Every other flag is obeyed, or only permits something, or asks for what Stoker always does.
-constexpr std::array<std::pair<BuilderFlag, const char*>, 14> kRefusedFlags{{
-    {BuilderFlag::kINT8, "kINT8"},
+constexpr std::array<std::pair<BuilderFlag, const char*>, 13> kRefusedFlags{{
     {BuilderFlag::kDEBUG, "kDEBUG"},
     {BuilderFlag::kREFIT, "kREFIT"},
     {BuilderFlag::kSAFETY_SCOPE, "kSAFETY_SCOPE"},

@@ -57,6 +57,7 @@ void configure(IBuilderConfig& config, const Options& options) {
   const BuildOptions& build = options.build;
   if (build.fp16) config.setFlag(BuilderFlag::kFP16);
   if (build.bf16) config.setFlag(BuilderFlag::kBF16);
+  if (build.int8) config.setFlag(BuilderFlag::kINT8);
   if (build.no_tf32) config.clearFlag(BuilderFlag::kTF32);
   if (build.level) config.setBuilderOptimizationLevel(*build.level);
   if (build.workspace_bytes) config.setMemoryPoolLimit(MemoryPoolType::kWORKSPACE, *build.workspace_bytes);

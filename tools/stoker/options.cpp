@@ -114,6 +114,7 @@ void add_build_flags(CLI::App& app, BuildOptions& build) {
   add_shapes(app, "--maxShapes", build.max_shapes, "The greatest shapes that it accepts");
   app.add_flag("--fp16", build.fp16, "Use FP16 where it is safe");
   app.add_flag("--bf16", build.bf16, "Use BF16 where it is safe");
+  app.add_flag("--int8", build.int8, "Accepted with a warning: products stay in the other precisions");
   app.add_flag("--noTF32", build.no_tf32, "Keep FP32 products in full precision");
   app.add_flag("--noOptimize", build.no_optimize, "Neither rewrite nor fuse the graph");
   app.add_option("--builderOptimizationLevel", build.level, "0 times no tactics, 5 the most (default: 3)")

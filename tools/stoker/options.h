@@ -14,6 +14,7 @@ namespace command {
 struct BuildOptions {
   bool fp16 = false;
   bool bf16 = false;
+  bool int8 = false;
   bool no_tf32 = false;
   std::optional<int> level;
   std::optional<size_t> workspace_bytes;
