@@ -89,6 +89,25 @@ std::vector<int> Group::written_slots() const {
 std::vector<View*> Group::views() { return views_of<View>(call); }
 std::vector<const View*> Group::views() const { return views_of<const View>(call); }
 
+std::map<int, Bounds> symbols_of(const Group& group) {
+  std::map<int, Bounds> symbols;
+  const auto note = [&](const Expr& expr) {
+    for (const Expr& symbol : find_all(expr, Op::symbol)) symbols[symbol.id()] = symbol.bounds();
+  };
+  std::ranges::for_each(group.domain, note);
+  for (const Slot& slot : group.slots) note(slot.count);
+  for (const Store& store : group.stores) note(store.offset), note(store.value);
+  for (const View* view : group.views()) {
+    note(view->offset);
+    std::ranges::for_each(view->shape, note);
+    std::ranges::for_each(view->strides, note);
+  }
+  if (const auto* product = group.as<Product>())
+    for (const WindowAxis& axis : product->window) note(axis.before), note(axis.after);
+  if (const auto* attention = group.as<FusedAttention>()) note(attention->options.causal.value_or(0));
+  return symbols;
+}
+
 Group with_call_inlined(const Group& group) {
   STOKER_CHECK(!group.as<RowSort>(), "a sort has no body");
   Group plain = group;

@@ -1,6 +1,7 @@
 // What fusion makes of a Graph: flat buffers, and the Groups that fill them. A Group is one step for a device.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <variant>
@@ -122,6 +123,9 @@ struct Program {
   std::vector<TensorType> outputs;
   std::vector<Guard> guards;
 };
+
+/// The bounds of each symbol that the Group uses, by id.
+std::map<int, Bounds> symbols_of(const Group& group);
 
 /// The plain Group that a Product or FusedAttention stands for: every device's fallback, and a fast kernel's oracle.
 Group with_call_inlined(const Group& group);

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <atomic>
-#include <map>
 #include <mutex>
 
 #include "base/error.h"
@@ -11,22 +10,6 @@
 
 namespace stoker::plan {
 namespace {
-
-/// The symbols of the Group's domain, buffers, views and stores, by number.
-std::map<int, ir::Bounds> symbols_of(const ir::Group& group) {
-  std::vector<ir::Expr> roots = group.domain;
-  for (const ir::Slot& slot : group.slots) roots.push_back(slot.count);
-  for (const ir::View* view : group.views()) {
-    roots.push_back(view->offset);
-    roots.insert(roots.end(), view->shape.begin(), view->shape.end());
-    roots.insert(roots.end(), view->strides.begin(), view->strides.end());
-  }
-  for (const ir::Store& store : group.stores) roots.insert(roots.end(), {store.offset, store.value});
-  std::map<int, ir::Bounds> symbols;
-  for (const ir::Expr& root : roots)
-    for (const ir::Expr& symbol : ir::find_all(root, ir::Op::symbol)) symbols[symbol.id()] = symbol.bounds();
-  return symbols;
-}
 
 /// GPUs of one architecture share answers: what won on one is a better guess for another than the heuristic's.
 Hash key_of(const ir::Group& group, const ir::Target& target, std::span<const int64_t> typical_symbols) {

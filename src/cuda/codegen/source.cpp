@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-
 #include "cuda/codegen/spelling.h"
 
 namespace stoker::cuda {
@@ -11,22 +9,8 @@ namespace stoker::cuda {
 using ir::Expr;
 
 int symbol_count(const ir::Group& group) {
-  int count = 0;
-  const auto note = [&](const Expr& expr) {
-    for (const Expr& symbol : find_all(expr, ir::Op::symbol)) count = std::max(count, symbol.id() + 1);
-  };
-  std::ranges::for_each(group.domain, note);
-  for (const ir::Slot& slot : group.slots) note(slot.count);
-  for (const ir::Store& store : group.stores) note(store.offset), note(store.value);
-  for (const ir::View* view : group.views()) {
-    note(view->offset);
-    std::ranges::for_each(view->shape, note);
-    std::ranges::for_each(view->strides, note);
-  }
-  if (const auto* product = group.as<ir::Product>())
-    for (const ir::WindowAxis& axis : product->window) note(axis.before), note(axis.after);
-  if (const auto* attention = group.as<ir::FusedAttention>()) note(attention->options.causal.value_or(0));
-  return count;
+  const auto symbols = symbols_of(group);
+  return symbols.empty() ? 0 : symbols.rbegin()->first + 1;
 }
 
 std::string print_prelude(const ir::Group& group, int tensor_maps) {
