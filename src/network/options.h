@@ -28,7 +28,10 @@ struct BuildOptions {
   bool fp16 = false;
   bool bf16 = false;
   bool tf32 = true;
-  int optimization_level = 3;  ///< 0 times nothing; each level up to 5 times more tactics.
+  bool int8 = false;  ///< Whether products of the activations in `ranges` may be quantised so.
+  bool fp8 = false;
+  std::map<std::string, float> ranges;  ///< The largest magnitude that calibration keeps of a tensor, by its name.
+  int optimization_level = 3;           ///< 0 times nothing; each level up to 5 times more tactics.
   std::optional<uint64_t> workspace_limit;
   TacticSources tactic_sources;
   std::vector<Profile> profiles;

@@ -80,11 +80,15 @@ network::BuildOptions read_options(const schema::Options& stored) {
   network::BuildOptions options{.fp16 = stored.fp16(),
                                 .bf16 = stored.bf16(),
                                 .tf32 = stored.tf32(),
+                                .int8 = stored.allows_int8(),
+                                .fp8 = stored.allows_fp8(),
                                 .optimization_level = stored.optimization_level(),
                                 .tactic_sources = {stored.cublas_lt(), stored.cudnn(), stored.hopper()},
                                 .profiles = mapped(*stored.profiles(), read_profile),
                                 .optimise = stored.optimise()};
   if (stored.workspace_limit() != UINT64_MAX) options.workspace_limit = stored.workspace_limit();
+  if (stored.ranges())
+    for (const schema::Range* range : *stored.ranges()) options.ranges[range->tensor()->str()] = range->magnitude();
   return options;
 }
 

@@ -104,10 +104,12 @@ class Writer {
 
   Offset<schema::Options> write(const network::BuildOptions& options) {
     const auto profiles = mapped(options.profiles, [&](const network::Profile& profile) { return write(profile); });
+    const auto ranges = mapped(
+        options.ranges, [&](const auto& range) { return schema::CreateRange(out_, text(range.first), range.second); });
     const network::TacticSources& sources = options.tactic_sources;
     return schema::CreateOptionsDirect(out_, options.fp16, options.bf16, options.tf32, options.optimization_level,
                                        options.workspace_limit.value_or(UINT64_MAX), sources.cublas_lt, sources.cudnn,
-                                       sources.hopper, &profiles, options.optimise);
+                                       sources.hopper, &profiles, options.optimise, options.int8, options.fp8, &ranges);
   }
 
   flatbuffers::FlatBufferBuilder out_;
