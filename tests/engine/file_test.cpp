@@ -120,8 +120,16 @@ TEST(EngineFile, KeepsEveryFieldAndStoresSharedWeightsOnce) {
                                        {"fs", std::vector{1.5F}},
                                        {"ss", std::vector<std::string>{"a", ""}},
                                        {"t", array}})};
-  const network::BuildOptions options{true, true, false, 5, 0, {false, true, false}, {dense_profile(1, 2, 3), {}},
-                                      {},   false};
+  const network::BuildOptions options{.fp16 = true,
+                                      .bf16 = true,
+                                      .tf32 = false,
+                                      .int8 = true,
+                                      .ranges = {{"x", 2.5F}},
+                                      .optimization_level = 5,
+                                      .workspace_limit = 0,
+                                      .tactic_sources = {false, true, false},
+                                      .profiles = {dense_profile(1, 2, 3), {}},
+                                      .optimise = false};
   file::WeightsWriter weights;
   const Bytes written = file::write_lasting({maker.network, options, true}, weights);
   EXPECT_EQ(weights.size(), 1001);
@@ -135,6 +143,7 @@ TEST(EngineFile, KeepsEveryFieldAndStoresSharedWeightsOnce) {
   EXPECT_TRUE(std::signbit(std::get<float>(read.network.nodes[0].attributes.at("f"))));
   EXPECT_EQ(read.options.workspace_limit, 0);
   EXPECT_FALSE(read.options.optimise);
+  EXPECT_EQ(read.options.ranges, options.ranges);
   EXPECT_TRUE(read.for_gpu && read.options.bf16 && !read.options.tf32 && !read.options.tactic_sources.hopper);
 }
 
