@@ -31,6 +31,9 @@ STOKER_API void setHopperTactics(nvinfer1::IBuilderConfig& config, bool enabled)
 /// each node that stands in the way as an error.
 STOKER_API bool checkModel(const char* path, nvinfer1::ILogger& logger) noexcept;
 
+/// A hash of an ONNX file and its external data, to key a cache of engines. 0 if they cannot be read.
+STOKER_API uint64_t hashModel(const char* path, nvinfer1::ILogger& logger) noexcept;
+
 /// The operators that models may hold, such as "Relu" and "com.microsoft.Attention". Null after the last.
 STOKER_API const char* getOperatorName(int32_t index) noexcept;
 

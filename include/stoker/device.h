@@ -3,6 +3,7 @@
 
 #include <cstddef>
 
+#include "stoker/builder.h"
 #include "stoker/runtime.h"
 #include "stoker/types.h"
 
@@ -48,6 +49,8 @@ class IDevice : Interface {
 
   virtual const char* getDescription() const noexcept = 0;
   virtual bool isGpu() const noexcept = 0;
+  /// CUDA's number for the GPU. -1 for the CPU, and for a target that is not there.
+  virtual int32_t getOrdinal() const noexcept = 0;
 
   virtual IBuffer* allocate(std::size_t bytes) noexcept = 0;
   /// Host memory that IStream::copy reads and writes without waiting.
@@ -58,5 +61,7 @@ class IDevice : Interface {
 
 /// The device that the engine runs on.
 STOKER_API IDevice* openDevice(const nvinfer1::ICudaEngine& engine) noexcept;
+/// The device that a build with this configuration would be for.
+STOKER_API IDevice* openDevice(nvinfer1::IBuilderConfig& config) noexcept;
 
 }  // namespace stoker

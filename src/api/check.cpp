@@ -71,6 +71,11 @@ bool checkModel(const char* path, nvinfer1::ILogger& logger) noexcept {
                     [&] { return api::check(onnx::read_file(api::required(path, "the path")), log); });
 }
 
+uint64_t hashModel(const char* path, nvinfer1::ILogger& logger) noexcept {
+  return api::guard(api::log_to(logger), __func__, 0,
+                    [&] { return onnx::hash_file(api::required(path, "the path")).low; });
+}
+
 const char* getOperatorName(int32_t index) noexcept {
   return api::guard({}, __func__, nullptr, [&] {
     static const std::vector<std::string> names = [] {

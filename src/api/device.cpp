@@ -5,7 +5,10 @@
 #include <string>
 
 #include "api/boundary.h"
+#include "api/config.h"
 #include "api/runtime.h"
+#include "cuda/device.h"
+#include "engine/placement.h"
 
 namespace stoker::api {
 namespace {
@@ -78,12 +81,11 @@ class Stream final : public IStream {
 
 class Device final : public IDevice {
  public:
-  explicit Device(const Engine& engine)
-      : owner_{{engine.loaded(), &engine.loaded()->device()}, engine.log()},
-        description_(owner_.device->description()) {}
+  explicit Device(Owner owner) : owner_(std::move(owner)), description_(owner_.device->description()) {}
 
   const char* getDescription() const noexcept override { return description_.c_str(); }
   bool isGpu() const noexcept override { return owner_.device->target().is_gpu(); }
+  int32_t getOrdinal() const noexcept override { return cuda::ordinal_of(*owner_.device).value_or(-1); }
 
   IBuffer* allocate(size_t bytes) noexcept override {
     return guard(owner_.log, __func__, nullptr, [&] { return new Buffer(owner_, owner_.device->allocate(bytes)); });
@@ -105,5 +107,13 @@ class Device final : public IDevice {
 
 stoker::IDevice* stoker::openDevice(const nvinfer1::ICudaEngine& engine) noexcept {
   const auto& self = static_cast<const api::Engine&>(engine);
-  return api::create<api::Device>(self.log(), __func__, self);
+  return api::create<api::Device>(self.log(), __func__,
+                                  api::Owner{{self.loaded(), &self.loaded()->device()}, self.log()});
+}
+
+stoker::IDevice* stoker::openDevice(nvinfer1::IBuilderConfig& config) noexcept {
+  auto& self = static_cast<api::Config&>(config);
+  return api::guard(self.log(), __func__, nullptr, [&] {
+    return new api::Device({engine::device_for_build(self.placement(), self.log()), self.log()});
+  });
 }

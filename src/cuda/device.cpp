@@ -39,6 +39,7 @@ class CudaDevice final : public plan::Device {
 
   const ir::Target& target() const override { return target_; }
   bool present() const override { return gpu_.has_value(); }
+  std::optional<int> ordinal() const { return gpu_ ? std::optional(gpu_->ordinal) : std::nullopt; }
 
   std::string description() const override {
     if (!gpu_) return fmt::format("a typical {} GPU", target_.name());
@@ -157,6 +158,11 @@ std::shared_ptr<plan::Device> open_device(std::optional<int> ordinal, std::optio
 
 std::shared_ptr<plan::Device> absent_device(const ir::Target& target, const Log& /*log*/) {
   return std::make_shared<CudaDevice>(target, std::nullopt);
+}
+
+std::optional<int> ordinal_of(const plan::Device& device) {
+  const auto* gpu = dynamic_cast<const CudaDevice*>(&device);
+  return gpu ? gpu->ordinal() : std::nullopt;
 }
 
 ir::Target target_named(std::string_view name) {

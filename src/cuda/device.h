@@ -19,6 +19,9 @@ std::shared_ptr<plan::Device> open_device(std::optional<int> ordinal, std::optio
 /// A device that plans and compiles for the target, and runs nothing.
 std::shared_ptr<plan::Device> absent_device(const ir::Target& target, const Log& log);
 
+/// Nothing for a device that is not a GPU of this machine.
+std::optional<int> ordinal_of(const plan::Device& device);
+
 /// A typical GPU of an architecture such as "sm_86". The error lists the known names.
 ir::Target target_named(std::string_view name);
 

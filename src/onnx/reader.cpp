@@ -61,7 +61,7 @@ Opsets with_imports(Opsets opsets, const std::vector<Message>& imports) {
 
 /// What all the graphs of a model share.
 struct Model {
-  TensorReader tensors;
+  TensorReader& tensors;
   /// By domain, name and overload.
   std::map<std::array<std::string, 3>, Message> functions;
   int calls = 0;
@@ -289,8 +289,8 @@ class GraphReader {
   network::Network network_;
 };
 
-network::Network read_network(const Message& source, std::vector<fs::path> folders) {
-  Model model{TensorReader(std::move(folders))};
+network::Network read_network(const Message& source, TensorReader& tensors) {
+  Model model{tensors};
   for (const Message& function : source.messages(schema::model::functions))
     model.functions.try_emplace({canonical_domain(function.text(schema::function::domain)),
                                  function.text(schema::function::name), function.text(schema::function::overload)},
@@ -299,7 +299,7 @@ network::Network read_network(const Message& source, std::vector<fs::path> folde
       .read_main(source.message(schema::model::graph));
 }
 
-network::Network read_model(const Bytes& bytes, const std::string& subject, std::vector<fs::path> folders) {
+network::Network read_model(const Bytes& bytes, const std::string& subject, TensorReader& tensors) {
   STOKER_CHECK(!bytes.empty(), "{} is empty", subject);
   STOKER_CHECK(!bytes.text().starts_with("version https://git-lfs"),
                "{} is a Git LFS pointer, not the model itself; fetch it with 'git lfs pull'", subject);
@@ -309,7 +309,7 @@ network::Network read_model(const Bytes& bytes, const std::string& subject, std:
     const Message model(bytes);
     if (!model.has(schema::model::graph)) throw Malformed("it has no graph", true);
     if (!model.has(schema::model::opset_import)) throw Malformed("it names no opset", true);
-    return read_network(model, std::move(folders));
+    return read_network(model, tensors);
   } catch (const Malformed& error) {
     STOKER_CHECK(starts_as_model, "{} is not an ONNX model", subject);
     fail("{} is {}: {}", subject, error.ends_early ? "truncated or damaged" : "damaged", error.what());
@@ -318,19 +318,33 @@ network::Network read_model(const Bytes& bytes, const std::string& subject, std:
   }
 }
 
+/// In Hugging Face's cache, a model and its data are links to files that lie together in another folder.
+TensorReader tensors_beside(const std::string& path) {
+  return TensorReader({fs::absolute(path).parent_path(), fs::canonical(path).parent_path()});
+}
+
 }  // namespace
 
 network::Network read(const Bytes& model, const std::optional<std::string>& folder) {
   std::vector<fs::path> folders;
   if (folder) folders.push_back(fs::absolute(folder->empty() ? "." : *folder));
-  return read_model(model, "the data given as a model", std::move(folders));
+  TensorReader tensors(std::move(folders));
+  return read_model(model, "the data given as a model", tensors);
 }
 
 network::Network read_file(const std::string& path) {
   const Bytes bytes = os::map_file(path);
-  // In Hugging Face's cache, a model and its data are links to files that lie together in another folder.
-  return read_model(bytes, fmt::format("'{}'", path),
-                    {fs::absolute(path).parent_path(), fs::canonical(path).parent_path()});
+  TensorReader tensors = tensors_beside(path);
+  return read_model(bytes, fmt::format("'{}'", path), tensors);
+}
+
+Hash hash_file(const std::string& path) {
+  const Bytes bytes = os::map_file(path);
+  TensorReader tensors = tensors_beside(path);
+  read_model(bytes, fmt::format("'{}'", path), tensors);
+  Hash hash = hash_of(bytes.text());
+  for (const auto& [name, data] : tensors.files()) hash = combine(hash, hash_of(data.text()));
+  return hash;
 }
 
 }  // namespace stoker::onnx

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "base/bytes.h"
+#include "base/hash.h"
 #include "network/network.h"
 
 namespace stoker::onnx {
@@ -13,5 +14,8 @@ namespace stoker::onnx {
 network::Network read(const Bytes& model, const std::optional<std::string>& folder);
 
 network::Network read_file(const std::string& path);
+
+/// Of the model's bytes and those of its external data.
+Hash hash_file(const std::string& path);
 
 }  // namespace stoker::onnx

@@ -22,6 +22,9 @@ class TensorReader {
   HostTensor dense(const Message& tensor);
   HostTensor sparse(const Message& tensor);
 
+  /// The files of external data that have been read, by their names in the model.
+  const std::map<std::string, Bytes>& files() const { return files_; }
+
  private:
   Bytes external_data(const Message& tensor, size_t size);
   const Bytes& file(const std::string& location);

@@ -15,10 +15,14 @@ std::vector<std::filesystem::path> search_path() {
   std::vector<std::filesystem::path> folders;
   std::istringstream chosen(os::environment("STOKER_CUDA_LIBRARY_PATH").value_or(""));
   for (std::string folder; std::getline(chosen, folder, ':');) folders.emplace_back(folder);
-  folders.emplace_back();
-  for (const char* beside : {".", "../lib"})  // The second is for a program that Stoker is linked into.
+  const auto add_wheels = [&](const char* site) {
     for (const char* wheel : {"cu13", "cuda_nvrtc", "cublas", "cudnn"})
-      folders.emplace_back(fmt::format("{}/{}/cuda/nvidia/{}/lib", os::own_folder(), beside, wheel));
+      folders.emplace_back(fmt::format("{}/{}/nvidia/{}/lib", os::own_folder(), site, wheel));
+  };
+  add_wheels("../..");  // Those installed with Stoker's wheel come first, as PyTorch will need the same copies.
+  folders.emplace_back();
+  add_wheels("cuda");
+  add_wheels("../lib/cuda");  // For a program that Stoker is linked into.
   folders.emplace_back(os::environment("CUDA_HOME").value_or("/usr/local/cuda") + "/lib64");
   return folders;
 }
