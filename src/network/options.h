@@ -24,6 +24,13 @@ struct TacticSources {
   bool hopper = true;  ///< Stoker's sm_90a templates.
 };
 
+/// What the user asks of some nodes. pins.h says which rule holds for each.
+struct PrecisionRule {
+  std::string nodes;             ///< A name, or a pattern in which * stands for any text.
+  std::optional<DType> compute;  ///< What their products read. Unless it has 8 bits, it is the default `output`.
+  std::optional<DType> output;   ///< What their results are stored in.
+};
+
 struct BuildOptions {
   bool fp16 = false;
   bool bf16 = false;
@@ -37,6 +44,9 @@ struct BuildOptions {
   std::vector<Profile> profiles;
   std::map<std::string, std::string> metadata;  ///< The user's own; the engine file keeps it.
   bool optimise = true;                         ///< Whether the graph is rewritten and fused.
+  std::vector<PrecisionRule> precision_rules;
+  bool rules_are_preferences = false;  ///< Whether a rule that cannot be obeyed is only a warning.
+  std::vector<std::string> overflows;  ///< The tensors that sample inputs showed to be too large for FP16.
 };
 
 }  // namespace stoker::network

@@ -76,6 +76,11 @@ network::Profile read_profile(const schema::Profile* stored) {
   return profile;
 }
 
+network::PrecisionRule read_rule(const schema::PrecisionRule* stored) {
+  const auto type = [](int code) { return code == 0 ? std::nullopt : std::optional(read_dtype(code)); };
+  return {stored->nodes()->str(), type(stored->compute()), type(stored->output())};
+}
+
 network::BuildOptions read_options(const schema::Options& stored) {
   network::BuildOptions options{.fp16 = stored.fp16(),
                                 .bf16 = stored.bf16(),
@@ -89,6 +94,10 @@ network::BuildOptions read_options(const schema::Options& stored) {
   if (stored.workspace_limit() != UINT64_MAX) options.workspace_limit = stored.workspace_limit();
   if (stored.ranges())
     for (const schema::Range* range : *stored.ranges()) options.ranges[range->tensor()->str()] = range->magnitude();
+  if (stored.precision_rules()) options.precision_rules = mapped(*stored.precision_rules(), read_rule);
+  options.rules_are_preferences = stored.rules_are_preferences();
+  if (stored.overflows())
+    options.overflows = mapped(*stored.overflows(), [](const flatbuffers::String* name) { return name->str(); });
   return options;
 }
 

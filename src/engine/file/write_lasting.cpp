@@ -102,14 +102,22 @@ class Writer {
     return schema::CreateProfileDirect(out_, &ranges);
   }
 
+  Offset<schema::PrecisionRule> write(const network::PrecisionRule& rule) {
+    const auto code = [](std::optional<DType> type) { return type ? static_cast<int>(*type) : 0; };
+    return schema::CreatePrecisionRule(out_, text(rule.nodes), code(rule.compute), code(rule.output));
+  }
+
   Offset<schema::Options> write(const network::BuildOptions& options) {
     const auto profiles = mapped(options.profiles, [&](const network::Profile& profile) { return write(profile); });
     const auto ranges = mapped(
         options.ranges, [&](const auto& range) { return schema::CreateRange(out_, text(range.first), range.second); });
+    const auto rules = mapped(options.precision_rules, [&](const network::PrecisionRule& rule) { return write(rule); });
+    const auto overflows = mapped(options.overflows, [&](const std::string& name) { return text(name); });
     const network::TacticSources& sources = options.tactic_sources;
     return schema::CreateOptionsDirect(out_, options.fp16, options.bf16, options.tf32, options.optimization_level,
                                        options.workspace_limit.value_or(UINT64_MAX), sources.cublas_lt, sources.cudnn,
-                                       sources.hopper, &profiles, options.optimise, options.int8, options.fp8, &ranges);
+                                       sources.hopper, &profiles, options.optimise, options.int8, options.fp8, &ranges,
+                                       &rules, options.rules_are_preferences, &overflows);
   }
 
   flatbuffers::FlatBufferBuilder out_;
