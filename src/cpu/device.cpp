@@ -54,7 +54,9 @@ class CpuDevice : public plan::Device {
     return tactics;
   }
 
-  plan::Memory allocate(size_t bytes) override { return os::allocate_pages(std::max<size_t>(bytes, 1)); }
+  plan::Memory allocate(size_t bytes) override {
+    return callers_allocator() ? callers_allocator()(bytes) : os::allocate_pages(std::max<size_t>(bytes, 1));
+  }
   void upload(void* to, const void* from, size_t bytes) override {
     if (bytes != 0) std::memcpy(to, from, bytes);
   }

@@ -55,10 +55,26 @@ class CudaDevice final : public plan::Device {
   }
 
   plan::Memory allocate(size_t bytes) override {
-    return allocate_with(&Driver::cuMemFree_v2, &Driver::cuMemAlloc_v2, bytes, "GPU");
+    if (callers_allocator()) return callers_allocator()(bytes);
+    try {
+      return context().own(driver().cuMemFree_v2, driver().cuMemAlloc_v2, std::max<size_t>(bytes, 1));
+    } catch (const Error& error) {
+      fail("cannot allocate {} bytes of GPU memory{}: {}", bytes, free_memory(), error.what());
+    }
   }
   plan::Memory allocate_pinned(size_t bytes) override {
-    return allocate_with(&Driver::cuMemFreeHost, &Driver::cuMemAllocHost_v2, bytes, "pinned host");
+    try {
+      return context().own(driver().cuMemFreeHost, driver().cuMemAllocHost_v2, std::max<size_t>(bytes, 1));
+    } catch (const Error& error) {
+      fail("cannot allocate {} bytes of pinned host memory: {}", bytes, error.what());
+    }
+  }
+
+  bool can_reach(const void* address) const override {
+    const Context::Scope scope(context());
+    void* on_device = nullptr;
+    return driver().cuPointerGetAttribute.status(&on_device, cu::kDevicePointer, address) != cu::kInvalidValue ||
+           gpu_->reads_pageable_memory;
   }
 
   void upload(void* to, const void* from, size_t bytes) override { copy_and_wait(to, from, bytes); }
@@ -96,7 +112,12 @@ class CudaDevice final : public plan::Device {
   }
 
   std::shared_ptr<void> create_stream() override { return make_stream(context()); }
-  std::unique_ptr<plan::Event> create_event() override { return make_event(context()); }
+  std::unique_ptr<plan::Event> create_event() override { return make_event(context(), cu::kSpinning); }
+  std::unique_ptr<plan::Event> create_blocking_event() override { return make_event(context(), cu::kBlocking); }
+  void signal(void* event, plan::Stream stream) override {
+    const Context::Scope scope(context());
+    driver().cuEventRecord(event, stream);
+  }
 
  private:
   bool stands_in() const { return gpu_ && target_.architecture != gpu_->target.architecture; }
@@ -106,13 +127,14 @@ class CudaDevice final : public plan::Device {
     return gpu_->context;
   }
 
-  plan::Memory allocate_with(Entry<void*> Driver::*free, Entry<void**, size_t> Driver::*allocate, size_t bytes,
-                             const char* kind) const {
-    try {
-      return context().own(driver().*free, driver().*allocate, std::max<size_t>(bytes, 1));
-    } catch (const Error& error) {
-      fail("cannot allocate {} bytes of {} memory: {}", bytes, kind, error.what());
-    }
+  /// A clause for a message; empty if the driver does not say.
+  std::string free_memory() const {
+    if (!gpu_) return "";
+    const Context::Scope scope(context());
+    size_t free = 0;
+    size_t total = 0;
+    if (driver().cuMemGetInfo_v2.status(&free, &total) != 0) return "";
+    return fmt::format(", with {} of its {} bytes free", free, total);
   }
 
   void copy_and_wait(void* to, const void* from, size_t bytes) {

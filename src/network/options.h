@@ -47,6 +47,8 @@ struct BuildOptions {
   std::vector<PrecisionRule> precision_rules;
   bool rules_are_preferences = false;  ///< Whether a rule that cannot be obeyed is only a warning.
   std::vector<std::string> overflows;  ///< The tensors that sample inputs showed to be too large for FP16.
+  bool refittable = false;
+  int profiling_verbosity = 0;  ///< An nvinfer1::ProfilingVerbosity.
 };
 
 }  // namespace stoker::network

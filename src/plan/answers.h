@@ -6,6 +6,7 @@
 #include <string>
 
 #include "base/bytes.h"
+#include "base/error.h"
 #include "base/hash.h"
 
 namespace stoker::plan {
@@ -23,6 +24,8 @@ class Memo {
     if (const auto found = entries_.find(key); found != entries_.end()) return found->second;
     std::optional<Answer> answer = shared_ ? shared_->find(key) : std::nullopt;
     if (answer) entries_.emplace(key, *answer);
+    missed_ = missed_ || !answer;
+    STOKER_CHECK(answer || !sealed_, "it would have to be compiled");
     return answer;
   }
   void insert(const Hash& key, Answer answer) {
@@ -34,9 +37,19 @@ class Memo {
     const std::lock_guard lock(mutex_);
     return entries_;
   }
+  void clear() {
+    const std::lock_guard lock(mutex_);
+    entries_.clear();
+  }
+
+  /// From now on `find` throws where it has no answer, so that the slow work is never done.
+  void seal() { sealed_ = true; }
+  bool has_missed() const { return missed_; }
 
  private:
   Memo* shared_ = nullptr;
+  bool sealed_ = false;
+  mutable bool missed_ = false;
   mutable std::mutex mutex_;
   mutable std::map<Hash, Answer> entries_;
 };

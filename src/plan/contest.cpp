@@ -30,7 +30,8 @@ Contest::Contest(const Entry& entry, const Device& device, const Settings& setti
   std::ranges::stable_partition(candidates_, [](const auto& candidate) { return !candidate->tactic->last_resort(); });
   const auto answered =
       std::ranges::find(candidates_, entry.answer, [](const auto& candidate) { return candidate->tactic->name(); });
-  if (answered != candidates_.end()) close(**answered);
+  answered_ = answered != candidates_.end();
+  if (answered_) close(**answered);
 }
 
 std::string Contest::description() const {

@@ -40,7 +40,8 @@ class Contest {
   const Hash& key() const { return key_; }
   /// The kind, sizes and origins of the Group.
   std::string description() const;
-  bool has_alternatives() const { return candidates_.size() > 1; }
+  /// Whether it has several candidates, and no answer from an earlier build says which of them works.
+  bool is_untried() const { return candidates_.size() > 1 && !answered_; }
   bool is_open() const { return open_ && rivals().size() > 1; }
   /// All rivals if the contest is open; otherwise the leader.
   std::vector<Candidate*> contenders() const;
@@ -68,6 +69,7 @@ class Contest {
   const Settings& settings_;
   Hash key_;
   bool open_;
+  bool answered_ = false;
   std::vector<std::shared_ptr<Candidate>> candidates_;  ///< Best first.
 };
 

@@ -96,6 +96,7 @@ class Event {
 class Device {
  public:
   using Work = std::function<void(Stream)>;
+  using Allocator = std::function<Memory(size_t bytes)>;
 
   virtual ~Device() = default;
 
@@ -108,6 +109,10 @@ class Device {
   virtual Tactics tactics(const ir::Group& group, const TacticRequest& request) const = 0;
 
   virtual Memory allocate(size_t bytes) = 0;
+  /// From now on, `allocate` takes its memory from the caller.
+  void set_allocator(Allocator allocator) { allocator_ = std::move(allocator); }
+  /// False if kernels are known to be unable to use the address.
+  virtual bool can_reach(const void* /*address*/) const { return true; }
   /// These two return when the copy is complete.
   virtual void upload(void* to, const void* from, size_t bytes) = 0;
   virtual void download(void* to, const void* from, size_t bytes) = 0;
@@ -127,10 +132,20 @@ class Device {
   /// A stream that does not wait for the null stream: `get()` is the Stream, which lives as long as its owner.
   virtual std::shared_ptr<void> create_stream();
   virtual std::unique_ptr<Event> create_event();
+  /// An event that the host waits for asleep, where it would spin for the others.
+  virtual std::unique_ptr<Event> create_blocking_event() { return create_event(); }
+  /// Records a cudaEvent_t of the caller's.
+  virtual void signal(void* /*event*/, Stream /*stream*/) {}
   /// Host memory that `copy` reads and writes without waiting.
   virtual Memory allocate_pinned(size_t bytes);
   /// Copies in the stream's order. Either address may be the host's or the device's.
   virtual void copy(void* to, const void* from, size_t bytes, Stream stream);
+
+ protected:
+  const Allocator& callers_allocator() const { return allocator_; }
+
+ private:
+  Allocator allocator_;
 };
 
 }  // namespace stoker::plan

@@ -28,6 +28,8 @@ class BufferMap {
 
   const ir::Program& program() const { return *program_; }
   const ArenaLayout& layout() const { return layout_; }
+  /// An entry for each buffer: null for all but the weights that steps read.
+  std::span<const Memory> weights() const { return weights_; }
   /// The part of the arena that the layout's entry stands for.
   void* in_arena(size_t entry, const Bindings& bindings) const;
   std::vector<void*> addresses(const ir::Group& group, const Bindings& bindings) const;
@@ -54,6 +56,7 @@ class Plan {
 
   const ir::Program& program() const { return buffers_.program(); }
   std::span<const Step> steps() const { return steps_; }
+  std::span<const Memory> weights() const { return buffers_.weights(); }
   /// Temporaries and workspaces, for every value of the symbols; 0 if it is not bounded.
   size_t arena_bytes() const { return buffers_.layout().bytes; }
   bool bounded() const { return bounded_; }

@@ -29,9 +29,11 @@ struct Settings {
   std::optional<uint64_t> workspace_limit;
   Log log;
   Progress progress;
+  bool may_time = true;  ///< If not, a Group that would have to be timed is an error.
 };
 
-/// Chooses a tactic for every Group that has no answer yet, and adds the winners and their binaries to `answers`.
+/// Chooses a tactic for every Group that has no answer yet, and leaves in `answers` just these jobs' winners and
+/// their binaries.
 void tune(Device& device, std::span<const Job> jobs, const Settings& settings, Answers& answers);
 
 /// A Plan for each job, with its weights on the device. It times nothing: a missing answer falls back to the favourite

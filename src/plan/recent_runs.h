@@ -30,11 +30,12 @@ class RecentRuns {
  public:
   const Run& latest() const { return entries_.front().run; }
 
-  void make_latest(Run run) {
+  /// `vet` sees a run that is new, and may refuse it by throwing.
+  void make_latest(Run run, const std::function<void(const Run&)>& vet = {}) {
     if (const auto found = std::ranges::find(entries_, run, &Entry::run); found != entries_.end())
-      entries_.splice(entries_.begin(), entries_, found);
-    else
-      entries_.push_front({std::move(run)});
+      return entries_.splice(entries_.begin(), entries_, found);
+    if (vet) vet(run);
+    entries_.push_front({std::move(run)});
     if (entries_.size() > kMostEntries) entries_.pop_back();
   }
 

@@ -71,7 +71,10 @@ void ScriptRunner::perform(const ir::If& branch) {
 }
 
 void ScriptRunner::perform(const ir::While& repeat) {
-  while (ir::evaluate(repeat.condition, symbols_) != 0) perform(repeat.body.statements);
+  while (ir::evaluate(repeat.condition, symbols_) != 0) {
+    STOKER_CHECK(!call_->cancelled || !*call_->cancelled, "the run was cancelled");
+    perform(repeat.body.statements);
+  }
 }
 
 std::vector<int64_t> ScriptRunner::evaluate(std::span<const ir::Assign::Size> sizes) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <optional>
 #include <span>
@@ -23,7 +24,8 @@ class ScriptRunner {
     bool replay = true;
     /// Hears the outputs' shapes once they are known, and says where they go.
     std::function<std::vector<void*>(const std::vector<Extents>&)> place_outputs;
-    Substitute substitute;  ///< If set, it runs each segment instead.
+    Substitute substitute;                         ///< If set, it runs each segment instead.
+    const std::atomic<bool>* cancelled = nullptr;  ///< Another thread may set it, to end a loop with an error.
   };
 
   /// `plans` has one for each segment. All three outlive the runner.

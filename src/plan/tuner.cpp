@@ -108,11 +108,16 @@ void tune(Device& device, std::span<const Job> jobs, const Settings& settings, A
   Binaries tried;  // the losers' binaries stay here
   for (const auto& [key, binary] : answers.binaries.entries()) tried.insert(key, binary);
   Contests contests(device, jobs, settings, answers.choices, tried, device.present() && settings.request.effort > 0);
+  for (const Contest& contest : contests.all())
+    STOKER_CHECK(settings.may_time || !contest.is_open(), "the timing cache has no answer for {}",
+                 contest.description());
   contests.compile();
   // Even with nothing to time, a favourite that fails when it runs must give way to the next.
-  if (device.present() && std::ranges::any_of(contests.all(), &Contest::has_alternatives))
+  if (device.present() && std::ranges::any_of(contests.all(), &Contest::is_untried))
     Rehearsal(device, settings, contests).run(jobs);
 
+  answers.choices.clear();
+  answers.binaries.clear();
   for (Contest& contest : contests.all()) {
     const auto& winner = contest.settle_on(device);
     answers.choices.insert(contest.key(), winner->tactic->name());

@@ -1,13 +1,30 @@
 #include "cuda/runtime/driver.h"
 
+#include <algorithm>
+#include <array>
+
 namespace stoker::cuda {
+namespace {
+
+/// Faults in a kernel, whoever launched it, and uncorrectable memory errors.
+constexpr std::array kStickyStatuses{214, 700, 702, 710, 714, 715, 716, 717, 718, 719};
+
+const char* remedy_for(int status) {
+  if (status == cu::kNotInitialised)
+    return "; CUDA does not work in a process that was forked after it started, so spawn the process instead";
+  if (std::ranges::count(kStickyStatuses, status) != 0)
+    return "; a kernel has failed, and CUDA gives this error for all further work until the process is restarted";
+  return "";
+}
+
+}  // namespace
 
 std::string Driver::describe(int status) {
   const char* name = nullptr;
   const char* text = nullptr;
   if (driver().cuGetErrorName.status(status, &name) != 0 || driver().cuGetErrorString.status(status, &text) != 0)
     return fmt::format("CUDA error {}", status);
-  return fmt::format("{} ({})", text, name);
+  return fmt::format("{} ({}){}", text, name, remedy_for(status));
 }
 
 const Driver& driver() {

@@ -11,10 +11,18 @@
 namespace stoker::cuda {
 namespace cu {
 
-enum Status { kStubLibrary = 34, kNoDevice = 100 };
-enum DeviceAttribute { kMultiprocessors = 16, kMajor = 75, kMinor = 76, kMostSharedBytes = 97 };
+enum Status { kInvalidValue = 1, kNotInitialised = 3, kStubLibrary = 34, kNoDevice = 100 };
+enum DeviceAttribute {
+  kMultiprocessors = 16,
+  kMajor = 75,
+  kMinor = 76,
+  kPageableMemoryAccess = 88,
+  kMostSharedBytes = 97
+};
 enum FunctionAttribute { kPtxVersion = 5, kMostDynamicSharedBytes = 8, kLargeClustersAllowed = 14 };
 enum LaunchAttributeId { kClusterExtents = 4, kEarlyLaunch = 6 };
+enum PointerAttribute { kDevicePointer = 3 };
+enum EventFlag { kSpinning = 0, kBlocking = 1 };
 enum StreamFlag { kNonBlocking = 1 };
 enum CaptureMode { kThreadLocalCapture = 1, kRelaxedCapture = 2 };
 enum TensorMapType { kMapU8 = 0, kMapU16 = 1, kMapU32 = 2, kMapU64 = 4, kMapTf32 = 11 };
@@ -55,6 +63,8 @@ struct LaunchConfig {
   X(cuMemFree_v2, void*)                                                                                              \
   X(cuMemAllocHost_v2, void**, size_t)                                                                                \
   X(cuMemFreeHost, void*)                                                                                             \
+  X(cuMemGetInfo_v2, size_t*, size_t*)                                                                                \
+  X(cuPointerGetAttribute, void*, cu::PointerAttribute, const void*)                                                  \
   X(cuMemcpyAsync, void*, const void*, size_t, void*)                                                                 \
   X(cuStreamCreate, void**, cu::StreamFlag)                                                                           \
   X(cuStreamDestroy_v2, void*)                                                                                        \

@@ -58,7 +58,9 @@ Gpu open_gpu(std::optional<int> ordinal) {
   STOKER_CHECK(target.architecture >= kOldestArchitecture,
                "cannot use GPU {} ({}): it is {}, and Stoker needs sm_{} (Turing) or later", number, name.data(),
                target.name(), kOldestArchitecture);
-  return {number, name.data(), target, *version, Context(device)};
+  int pageable = 0;
+  driver().cuDeviceGetAttribute(&pageable, cu::kPageableMemoryAccess, device);
+  return {number, name.data(), target, *version, Context(device), pageable != 0};
 }
 
 }  // namespace stoker::cuda

@@ -54,6 +54,7 @@ struct Gpu {
   ir::Target target;
   int driver_version = 0;
   Context context;
+  bool reads_pageable_memory = false;  ///< Whether any host address works in its kernels.
 };
 
 /// Throws the reason why the GPU cannot be used. Without an ordinal it is the calling thread's current GPU, or GPU 0.

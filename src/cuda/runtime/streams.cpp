@@ -10,8 +10,8 @@ using Work = plan::Device::Work;
 
 class GpuEvent final : public plan::Event {
  public:
-  explicit GpuEvent(Context context)
-      : context_(context), event_(context.own(driver().cuEventDestroy_v2, driver().cuEventCreate, 0U)) {}
+  explicit GpuEvent(Context context, cu::EventFlag wait = cu::kSpinning)
+      : context_(context), event_(context.own(driver().cuEventDestroy_v2, driver().cuEventCreate, wait)) {}
 
   void record(plan::Stream stream) override {
     const Context::Scope scope(context_);
@@ -86,7 +86,9 @@ Handle make_stream(Context context) {
   return context.own(driver().cuStreamDestroy_v2, driver().cuStreamCreate, cu::kNonBlocking);
 }
 
-std::unique_ptr<plan::Event> make_event(Context context) { return std::make_unique<GpuEvent>(context); }
+std::unique_ptr<plan::Event> make_event(Context context, cu::EventFlag wait) {
+  return std::make_unique<GpuEvent>(context, wait);
+}
 
 std::unique_ptr<plan::Recording> record_graph(Context context, const Work& work) {
   const Handle stream = make_stream(context);

@@ -9,7 +9,7 @@
 namespace stoker::cuda {
 
 Handle make_stream(Context context);
-std::unique_ptr<plan::Event> make_event(Context context);
+std::unique_ptr<plan::Event> make_event(Context context, cu::EventFlag wait);
 
 /// Captures the work in a CUDA graph, in which early launches stay early.
 std::unique_ptr<plan::Recording> record_graph(Context context, const plan::Device::Work& work);

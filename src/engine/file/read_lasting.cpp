@@ -90,7 +90,9 @@ network::BuildOptions read_options(const schema::Options& stored) {
                                 .optimization_level = stored.optimization_level(),
                                 .tactic_sources = {stored.cublas_lt(), stored.cudnn(), stored.hopper()},
                                 .profiles = mapped(*stored.profiles(), read_profile),
-                                .optimise = stored.optimise()};
+                                .optimise = stored.optimise(),
+                                .refittable = stored.refittable(),
+                                .profiling_verbosity = stored.profiling_verbosity()};
   if (stored.workspace_limit() != UINT64_MAX) options.workspace_limit = stored.workspace_limit();
   if (stored.ranges())
     for (const schema::Range* range : *stored.ranges()) options.ranges[range->tensor()->str()] = range->magnitude();

@@ -117,7 +117,8 @@ class Writer {
     return schema::CreateOptionsDirect(out_, options.fp16, options.bf16, options.tf32, options.optimization_level,
                                        options.workspace_limit.value_or(UINT64_MAX), sources.cublas_lt, sources.cudnn,
                                        sources.hopper, &profiles, options.optimise, options.int8, options.fp8, &ranges,
-                                       &rules, options.rules_are_preferences, &overflows);
+                                       &rules, options.rules_are_preferences, &overflows, options.refittable,
+                                       options.profiling_verbosity);
   }
 
   flatbuffers::FlatBufferBuilder out_;
