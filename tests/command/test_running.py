@@ -8,6 +8,7 @@ import subprocess
 from pathlib import Path
 
 import numpy as np
+import onnx.parser
 import pytest
 from small_models import ONCE, copy_of, model
 
@@ -160,3 +161,14 @@ def test_an_engine_may_be_saved_into_a_pipe(cpu_stoker, tmp_path):
         (tmp_path / "piped.engine").write_bytes(reader.stdout.read())
     assert pipe.is_fifo()
     assert cpu_stoker.run(tmp_path / "piped.engine", {})["y"].shape == (1, 2)
+
+
+def test_a_batch_goes_on_after_a_failure(command_path, tmp_path):
+    model = tmp_path / "two words.onnx"
+    text = '<opset_import: ["": 21]> g (float[4] x) => (float[4] y) { y = Exp(x) }'
+    onnx.save(onnx.parser.parse_model(text), model)
+    good = f'"--onnx={model}" --device=cpu --skipInference\r\n'
+    for lines, verdicts in [(good, ["PASSED"]), (f"{good}\n--nonsense\n{good}", ["PASSED", "FAILED", "PASSED"])]:
+        done = subprocess.run([command_path, "batch"], input=lines, capture_output=True, text=True, check=False)
+        assert re.findall("&&&& (PASSED|FAILED)", done.stdout) == verdicts
+        assert done.returncode == ("FAILED" in verdicts)

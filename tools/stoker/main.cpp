@@ -4,8 +4,11 @@
 
 #include <cstdio>
 #include <cstdlib>
+#include <iomanip>
+#include <iostream>
 #include <memory>
 #include <span>
+#include <sstream>
 
 #include "build.h"
 #include "console.h"
@@ -88,16 +91,11 @@ void print_banner(const char* state, std::span<char*> words) {
   std::fflush(stdout);
 }
 
-}  // namespace
-}  // namespace command
-
-int main(int argc, char** argv) {
-  using namespace command;
-  const std::span words(argv, argc);
+int obey(std::span<char*> words) {
   Console console;
   try {
     if (answer_query(words, console)) return EXIT_SUCCESS;
-    const std::optional<Options> options = parse_options(argc, argv);
+    const std::optional<Options> options = parse_options(static_cast<int>(words.size()), words.data());
     if (!options) return EXIT_SUCCESS;
     print_banner("RUNNING", words);
     run(*options, console);
@@ -112,4 +110,26 @@ int main(int argc, char** argv) {
   }
   print_banner("FAILED", words);
   return EXIT_FAILURE;
+}
+
+/// `stoker batch`: each line of the standard input holds the words of one command.
+int obey_each_line(const char* program) {
+  bool all_passed = true;
+  for (std::string line; std::getline(std::cin, line);) {
+    std::vector<std::string> texts{program};
+    std::istringstream rest(line);
+    for (std::string text; rest >> std::quoted(text);) texts.push_back(text);
+    std::vector<char*> words;
+    for (std::string& text : texts) words.push_back(text.data());
+    if (words.size() > 1) all_passed &= obey(words) == EXIT_SUCCESS;
+  }
+  return all_passed ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+}  // namespace
+}  // namespace command
+
+int main(int argc, char** argv) {
+  if (argc == 2 && std::string_view(argv[1]) == "batch") return command::obey_each_line(argv[0]);
+  return command::obey(std::span(argv, argc));
 }

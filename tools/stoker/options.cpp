@@ -188,6 +188,7 @@ std::optional<Options> parse_options(int argc, const char* const* argv) {
   app.set_version_flag("--version", "stoker " STOKER_VERSION);
   app.footer(
       "stoker check FILE   Lists a model's inputs and outputs, and all that stands in the way of a build\n"
+      "stoker batch        Takes one command's flags from each line of the standard input\n"
       "stoker operators    Lists the operators that models may hold");
   app.get_formatter()->column_width(40);
   app.allow_extras();
