@@ -12,6 +12,7 @@ import onnx
 import onnx.parser
 import onnxruntime
 import pytest
+from batch import Batch
 
 COMMAND = Path(os.environ.get("STOKER", Path(__file__).parents[1] / "build/bin/stoker"))
 RUN_ONCE = ("--iterations=1", "--warmUp=0", "--duration=0")
@@ -21,22 +22,27 @@ class Refused(Exception):
     """The command ended with an error message. A crash is never this."""
 
 
+def call_alone(words):
+    done = subprocess.run([COMMAND, *map(str, words)], capture_output=True, text=True, timeout=900, check=False)
+    return done.returncode, done.stdout + done.stderr
+
+
 class Stoker:
     """The command, on one device. A model is a path or a ModelProto, and tensors are dicts of arrays."""
 
     Refused = Refused
 
-    def __init__(self, device, folder):
+    def __init__(self, device, folder, batch=None):
         self.device = device
         self.folder = folder
+        self.batch = batch
         self.numbers = itertools.count()
 
     def call(self, *words):
         """Runs the command with exactly these words, and returns what it printed."""
-        done = subprocess.run([COMMAND, *map(str, words)], capture_output=True, text=True, timeout=900, check=False)
-        printed = done.stdout + done.stderr
-        assert done.returncode >= 0, f"killed by signal {-done.returncode}:\n{printed}"
-        if done.returncode != 0:
+        status, printed = self.batch.call(*words) if self.batch else call_alone(words)
+        assert status >= 0, f"killed by signal {-status}:\n{printed}"
+        if status != 0:
             raise Refused(printed)
         return printed
 
@@ -123,6 +129,20 @@ def stoker_on(device, folder):
 def stoker(request, tmp_path):
     """Runs the test on each device."""
     yield from stoker_on(request.param, tmp_path / "stoker")
+
+
+@pytest.fixture(scope="module")
+def batch():
+    shared = Batch(COMMAND)
+    yield shared
+    shared.close()
+
+
+@pytest.fixture
+def batched_stoker(stoker, batch):
+    """As `stoker`, but the module's builds and runs share a process."""
+    stoker.batch = batch
+    return stoker
 
 
 @pytest.fixture

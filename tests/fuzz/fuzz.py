@@ -1,12 +1,15 @@
 """Holds Stoker against ONNX Runtime on seeded random graphs, and shrinks each graph on which they disagree."""
 
 import argparse
+import contextlib
 import functools
 import multiprocessing
 import sys
 import tempfile
 import time
+from pathlib import Path
 
+sys.path.append(str(Path(__file__).parents[1]))
 import numpy as np
 import operators
 import patterns
@@ -19,6 +22,7 @@ MOTIFS = operators.MOTIFS | patterns.MOTIFS
 ROUNDING = {False: 2.0**-20, True: 2.0**-11}
 DISTURBED_RUNS = 12
 
+UNOPTIMISED = Build("command", "cpu", optimise=False)
 # The builds that a graph gets in each suite. Where a suite has several lists, seeds take turns.
 SUITES = {
     "cpu": [[Build("interpreted", "cpu"), Build("interpreted", "cpu", optimise=False)]],
@@ -27,13 +31,15 @@ SUITES = {
         [Build("interpreted", "sm_75"), Build("interpreted", "sm_90", fp16=True)],
     ],
     "emulated": [[Build("emulated", target, fp16)] for target in ("sm_90", "sm_75") for fp16 in (True, False)],
-    "command": [[Build("command", "cpu"), Build("command", "cpu", optimise=False)]],
+    "command": [[Build("command", "cpu", tuned=True), UNOPTIMISED]],
     "gpu": [
-        [Build("command", "gpu", fp16=True)],
-        [Build("command", "gpu")],
-        [Build("command", "gpu", fp16=True)],
-        [Build("command", "gpu", optimise=False)],
-        [Build("command", "sm_75", fp16=True)],
+        [Build("command", "gpu", fp16=True), UNOPTIMISED],
+        [Build("command", "gpu"), UNOPTIMISED],
+        [Build("command", "sm_75", fp16=True), UNOPTIMISED],
+        [Build("command", "gpu", fp16=True), UNOPTIMISED],
+        [Build("command", "gpu"), Build("command", "gpu", optimise=False)],
+        [Build("command", "gpu", fp16=True, tuned=True), UNOPTIMISED],
+        [Build("command", "gpu"), UNOPTIMISED],
     ],
 }
 
@@ -104,27 +110,45 @@ def shrink(graph, fails):
     return graph
 
 
-def check(seeds, suite, shrinks=True, show=False):
-    """Returns a report for each graph that fails."""
-    reports = []
-    with tempfile.TemporaryDirectory() as folder:
-        machines = Machines(folder)
+def reports_on(seeds, suite, shrinks=True, show=False):
+    """Yields each seed and its report, which is None if the graph passes."""
+    with tempfile.TemporaryDirectory() as folder, contextlib.closing(Machines(folder)) as machines:
         for seed in seeds:
-            graph = random_graph(seed)
+            graph, report = random_graph(seed), None
             for build in SUITES[suite][seed % len(SUITES[suite])]:
                 fault = functools.partial(fault_of, machines, build=build, seed=seed)
                 if found := fault(graph):
                     small = shrink(graph, fault) if shrinks else graph
-                    reports.append(f"seed {seed}, {build}: {fault(small) if shrinks else found}\n{small}\n")
+                    report = f"seed {seed}, {build}: {fault(small) if shrinks else found}\n{small}\n"
                     if show:
                         fault(small, show=True)
                     break
-        machines.close()
-    return reports
+            yield seed, report
 
 
-def count_and_check(seeds, **options):
-    return len(seeds), check(seeds, **options)
+def check(seeds, suite):
+    """Returns a report for each graph that fails."""
+    return [report for _, report in reports_on(seeds, suite) if report]
+
+
+def work(options, next_seed, failures):
+    """One job. All draw seeds in order and finish what they draw, so a later run can go on from `next_seed`."""
+    deadline = time.monotonic() + options.seconds
+
+    def draw():
+        with next_seed.get_lock():
+            if next_seed.value == options.first + options.count or time.monotonic() > deadline:
+                return None
+            next_seed.value += 1
+            return next_seed.value - 1
+
+    for seed, report in reports_on(iter(draw, None), options.suite, not options.no_shrink, options.show):
+        if report:
+            print(report, flush=True)
+            with failures.get_lock():
+                failures.value += 1
+        elif options.verbose:
+            print(f"seed {seed} passed", flush=True)
 
 
 def main():
@@ -136,22 +160,17 @@ def main():
     parser.add_argument("--jobs", type=int, default=1, help="how many graphs run at once")
     parser.add_argument("--no-shrink", action="store_true")
     parser.add_argument("--show", action="store_true", help="print a failing graph's programs")
+    parser.add_argument("--verbose", action="store_true", help="name each seed that passes")
     options = parser.parse_args()
 
-    seeds = range(options.first, options.first + options.count)
-    size = 25 if SUITES[options.suite][0][0].where == "interpreted" else 1
-    batches = [seeds[start : start + size] for start in range(0, len(seeds), size)]
-    work = functools.partial(count_and_check, suite=options.suite, shrinks=not options.no_shrink, show=options.show)
-    done = failed = 0
-    deadline = time.monotonic() + options.seconds
-    with multiprocessing.Pool(options.jobs) as pool:
-        for count, reports in pool.imap_unordered(work, batches):
-            done += count
-            failed += len(reports)
-            print(*reports, sep="\n", end="\n" * bool(reports), flush=True)
-            if time.monotonic() > deadline:
-                break
-    print(f"{done} graphs, {failed} failed")
+    next_seed, failures = multiprocessing.Value("q", options.first), multiprocessing.Value("q", 0)
+    jobs = [multiprocessing.Process(target=work, args=(options, next_seed, failures)) for _ in range(options.jobs)]
+    for job in jobs:
+        job.start()
+    for job in jobs:
+        job.join()
+    failed = failures.value + sum(job.exitcode != 0 for job in jobs)
+    print(f"{next_seed.value - options.first} graphs, {failed} failed; the next seed is {next_seed.value}")
     return int(failed > 0)
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+from batch import Batch
 from graph import RUNS
 
 COMMAND = Path(os.environ.get("STOKER", Path(__file__).parents[2] / "build/bin/stoker"))
@@ -28,9 +29,11 @@ class Build:
     target: str
     fp16: bool = False
     optimise: bool = True
+    tuned: bool = False
 
     def __str__(self):
-        return f"{self.where} {self.target}{' fp16' * self.fp16}{' unoptimised' * (not self.optimise)}"
+        traits = " fp16" * self.fp16 + " unoptimised" * (not self.optimise) + " tuned" * self.tuned
+        return f"{self.where} {self.target}{traits}"
 
 
 class Machines:
@@ -38,6 +41,7 @@ class Machines:
         self.folder = Path(folder)
         self.model = self.folder / "model.onnx"
         self.runner = None
+        self.batch = Batch(COMMAND, ENVIRONMENT)
 
     def run(self, graph, build, seed, show=False):
         onnx.save(graph.model(), self.model)
@@ -46,6 +50,7 @@ class Machines:
         return self.run_runner(graph, build, seed, show)
 
     def close(self):
+        self.batch.close()
         if self.runner:
             self.runner.communicate()
             self.runner = None
@@ -79,6 +84,7 @@ class Machines:
         engine = self.folder / "model.engine"
         device = ["--device=cpu"] if build.target == "cpu" else ["--device=0"]
         flags = ["--noTF32", *["--fp16"] * build.fp16, *["--noOptimize"] * (not build.optimise)]
+        flags += ["--builderOptimizationLevel=0"] * (not build.tuned)
         flags += [f"--target={build.target}"] * build.target.startswith("sm_")
         for bound in ("min", "opt", "max"):
             shapes = [
@@ -93,11 +99,16 @@ class Machines:
             inputs = ",".join(f"{x.name}:{self.folder / x.name}.npy" for x in graph.inputs)
             outputs = self.folder / "outputs.npz"
             once = ["--iterations=1", "--warmUp=0", "--duration=0", f"--saveOutputs={outputs}"]
-            call(*source, *device, *once, *[f"--loadInputs={inputs}"] * bool(inputs))
+            self.call(*source, *device, *once, *[f"--loadInputs={inputs}"] * bool(inputs))
             with np.load(outputs) as saved:
                 results.append(list(saved.values()))
             source = [f"--loadEngine={engine}"]
         return results
+
+    def call(self, *words):
+        status, printed = self.batch.call(*words)
+        if status != 0 or "Dropped a tactic" in printed:
+            raise Failed(f"status {status}: {printed[-1000:]}")
 
 
 def has_symbols(graph):
@@ -106,10 +117,3 @@ def has_symbols(graph):
 
 def read_raw(file, type, shape):
     return np.fromfile(file, bool if type == "boolean" else TYPES[type[0]] + type[1:]).reshape(shape)
-
-
-def call(*words):
-    done = subprocess.run([COMMAND, *words], env=ENVIRONMENT, capture_output=True, text=True, check=False)
-    printed = done.stdout + done.stderr
-    if done.returncode != 0 or "Dropped a tactic" in printed:
-        raise Failed(f"status {done.returncode}: {printed[-1000:]}")

@@ -16,8 +16,8 @@ def test_the_manual_names_every_operator(cpu_stoker):
 
 
 @pytest.mark.parametrize("case", node_cases.CASES, ids=lambda case: case.name)
-def test_node(stoker, case):
-    node_cases.check(stoker, case)
+def test_node(batched_stoker, case):
+    node_cases.check(batched_stoker, case)
 
 
 @pytest.mark.parametrize("case", node_cases.REFUSED, ids=lambda case: case.name)
