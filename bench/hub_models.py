@@ -178,6 +178,7 @@ def generate_with_stoker(path: Path, prompt: Tensors, stoker: str, flags: list[s
 def check(path: Path, stoker: str, flags: list[str]) -> bool:
     import onnxruntime
 
+    onnxruntime.set_default_logger_severity(3)
     session = onnxruntime.InferenceSession(path)
     inputs = dict(np.load(path.with_suffix(".npz")))
     pairs = zip(run_stoker([stoker, f"--onnx={path}", *flags], inputs), session.run(None, inputs), strict=True)
