@@ -66,12 +66,13 @@ struct Product {
   bool tf32 = false;  ///< f32 operands may be rounded to TF32.
 };
 
-/// As Attention in graph.h, on f16 or bf16 operands. The last stride of q, k, v and out is 1, and their offsets and
-/// other strides are multiples of 8. The mask is of any real type and strides. The Group has no domain and no stores.
+/// As Attention in graph.h, on f16, bf16 or f32. The last stride of q, k, v and out is 1, and their offsets and other
+/// strides are multiples of 16 bytes. The mask is of any real type and strides. The Group has no domain and no stores.
 struct FusedAttention {
   Attention options;
   View q, k, v, out;
   std::optional<View> mask;
+  bool tf32 = false;  ///< As for a Product.
 };
 
 /// As Sort in graph.h, from values[row, n] to positions[row, count]. The Group has no domain and no stores.

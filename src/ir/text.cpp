@@ -159,9 +159,9 @@ struct Describe {
                        to_string(call.a), to_string(call.b));
   }
   std::string operator()(const FusedAttention& call) const {
-    return fmt::format("  {}\n    q {}\n    k {}\n    v {}\n    out {}\n{}", (*this)(call.options), to_string(call.q),
-                       to_string(call.k), to_string(call.v), to_string(call.out),
-                       call.mask ? "    mask " + to_string(*call.mask) + "\n" : "");
+    return fmt::format("  {}{}\n    q {}\n    k {}\n    v {}\n    out {}\n{}", (*this)(call.options),
+                       call.tf32 ? " tf32" : "", to_string(call.q), to_string(call.k), to_string(call.v),
+                       to_string(call.out), call.mask ? "    mask " + to_string(*call.mask) + "\n" : "");
   }
   std::string operator()(const RowSort& call) const {
     return fmt::format("  {}\n    values {}\n    positions {}\n", (*this)(call.options), to_string(call.values),

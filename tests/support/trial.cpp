@@ -59,9 +59,11 @@ double default_tolerance(const ir::Group& group, DType stored) {
   for (const ir::Store& store : group.stores)
     for (const ir::Expr& cast : ir::find_all(store.value, ir::Op::cast))
       tolerance = std::max(tolerance, tolerance_of(cast.element()));
-  if (const auto* product = group.as<ir::Product>(); product && product->tf32)
+  const auto* product = group.as<ir::Product>();
+  const auto* attention = group.as<ir::FusedAttention>();
+  if ((product && product->tf32) || (attention && attention->tf32))
     tolerance = std::max(tolerance, 2 * tolerance_of(DType::f16));
-  return group.as<ir::FusedAttention>() ? 2 * tolerance : tolerance;  // its probabilities are rounded too
+  return attention ? 2 * tolerance : tolerance;  // its probabilities are rounded too
 }
 
 double root_mean_square(const std::vector<double>& values) {

@@ -87,8 +87,8 @@ class alignas(128) Tile {
     }
   }
 
-  /// The 16 rows and 32 bytes of depth from this position on.
-  template <Side kSide>
+  /// The 16 rows and 32 bytes of depth from this position on. Unless `kAsStored`, f32 is rounded to TF32.
+  template <Side kSide, bool kAsStored = false>
   STOKER_DEVICE Fragment fragment(int row, int depth) const {
     const auto row_of = [](int quarter) { return 8 * (kSide == Side::a ? quarter % 2 : quarter / 2); };
     const auto depth_of = [](int quarter) { return kChunk<T> * (kSide == Side::a ? quarter / 2 : quarter % 2); };
@@ -103,7 +103,7 @@ class alignas(128) Tile {
       for (int i = 0; i < 4; ++i)
         result.words[i] = bit_cast<u32>(*within(depth, row, depth_of(i) + lane % 4, row_of(i) + lane / 4));
     }
-    if constexpr (sizeof(T) == 4) {
+    if constexpr (sizeof(T) == 4 && !kAsStored) {
 #pragma unroll
       for (u32& word : result.words) word = round_to_tf32(word);
     }

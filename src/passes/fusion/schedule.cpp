@@ -110,7 +110,9 @@ class Scheduler {
     buffer.dtype = fusion_.roots[value].operands[0].dtype;
     drafts_.allocate(value, buffer, node.shape, wanted_order(value, {0, 2, 1, 3}, 3));
     const auto mask = views.size() > 3 ? std::optional(views[3]) : std::nullopt;
-    const ir::FusedAttention call{*node.as<ir::Attention>(), views[0], views[1], views[2], drafts_.home(value), mask};
+    const bool tf32 = options_.tf32 && buffer.dtype == DType::f32;
+    const ir::FusedAttention call{*node.as<ir::Attention>(), views[0], views[1], views[2],
+                                  drafts_.home(value),       mask,     tf32};
     drafts_.add(value, {.call = call, .origins = node.origins});
   }
 

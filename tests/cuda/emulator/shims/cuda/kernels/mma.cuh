@@ -82,7 +82,8 @@ void mma(Sums& sums, const Fragment& a, const Fragment& b) {
       for (int word = 0; word < 4; ++word) {
         for (int i = 0; i < kPerWord; ++i) {
           const auto element = [&](const Fragment& fragment) {
-            return convert<f32>(bit_cast<Pack<T, kPerWord>>(fragment.words[word]).at[i]);
+            constexpr u32 kBitsRead = scalar::kSame<T, f32> ? ~0x1FFFU : ~0U;
+            return convert<f32>(bit_cast<Pack<T, kPerWord>>(fragment.words[word] & kBitsRead).at[i]);
           };
           const int depth = lane % 4 * kPerWord + i;
           left[word % 2 * 8 + lane / 4][word / 2 * kDepth / 2 + depth] = element(lanes[lane]->a);
