@@ -27,7 +27,9 @@ bool has_attention_kernel(const ir::Graph& graph, const ir::Node& node, const Op
   // A kernel would divide by the sum of no keys' weights.
   const ir::Expr& keys = graph[node.operands[1]].shape[2];
   const bool has_keys = proved(less(0, keys)) || (!keys.is(0) && proved(less_equal(node.shape[2], keys)));
-  return options.target.is_gpu() && (type == DType::f16 || (type == DType::bf16 && options.target.has_bf16())) &&
+  const bool multiplies = type == DType::f16 || (type == DType::bf16 && options.target.has_bf16()) ||
+                          (type == DType::f32 && options.target.has_tf32());
+  return options.target.is_gpu() && multiplies &&
          fits(node.shape[3]) && fits(graph[node.operands[0]].shape[3]) && has_keys;
 }
 

@@ -76,6 +76,30 @@ TEST_P(Attention, BrainFloats) {
   check(attention_group({.heads = 2, .queries = 20, .keys = 70}, DType::bf16));
 }
 
+TEST_P(Attention, SinglesInFullPrecisionOrTf32) {
+  if (!target().has_tf32()) GTEST_SKIP() << "the GPU has no TF32";
+  for (const bool tf32 : {false, true}) {
+    ir::Group ragged = attention_group({.batch = 2, .heads = 2, .queries = 37, .keys = 197, .depth = 64}, DType::f32);
+    add_mask(ragged, DType::f32, {2, 1, 1, 197});
+    ir::Group causal = attention_group({.heads = 2, .queries = 70, .keys = 70, .depth = 8, .value_depth = 40, .sharing = 2}, DType::f32);
+    call_of(causal).options.causal = 0;
+    call_of(ragged).tf32 = call_of(causal).tf32 = tf32;
+    request.effort = 2;
+    check(ragged);
+    request.effort = 0;
+    check(causal);
+  }
+}
+
+// Values of one sign, over many keys, show whether the sums drift.
+TEST_P(Attention, LongSumsOfSingles) {
+  if (!target().has_tf32()) GTEST_SKIP() << "the GPU has no TF32";
+  const ir::Group group = attention_group({.queries = 3, .keys = 4000, .depth = 8}, DType::f32);
+  Trial trial(group);
+  trial.fill(group.as<ir::FusedAttention>()->v.slot, [](int64_t i) { return 1 + static_cast<double>(i % 97) / 97; });
+  check(group, trial);
+}
+
 TEST_P(Attention, OperandsInOneSlot) {
   ir::Group group;
   const int slot = add_slot(group, DType::f16, 2 * 48 * 3 * 64);
@@ -247,6 +271,16 @@ TEST(AttentionKernels, CompileForEveryGpu) {
   ir::Group group = attention_group({.heads = 12, .queries = 128, .keys = 128, .depth = 64});
   add_mask(group, DType::f32, {1, 1, 1, 128});
   expect_to_compile(group, "attention");
+}
+
+TEST(AttentionKernels, CompileForTheWidestHeadsOfSingles) {
+  if (!has_nvrtc()) GTEST_SKIP() << "there is no NVRTC";
+  const ir::Group group = attention_group({.queries = 128, .keys = 128, .depth = 256}, DType::f32);
+  const auto device = cuda::absent_device(cuda::target_named("sm_86"), {});
+  const plan::Tactics tactics = device->tactics(group, {.effort = 0});
+  ASSERT_TRUE(tactics.at(0)->name().starts_with("attention"));
+  plan::Binaries binaries;
+  EXPECT_NO_THROW(tactics[0]->compile(binaries));
 }
 
 TEST(AttentionKernels, CompileWhenSplit) {

@@ -112,7 +112,11 @@ STOKER_DEVICE void mma(Sums& sums, const Fragment& a, const Fragment& b) {
 }
 
 STOKER_DEVICE u32 round_to_tf32(u32 bits) {
+#if __CUDA_ARCH__ >= 900
+  asm("cvt.rn.tf32.f32 %0, %1;" : "=r"(bits) : "f"(bit_cast<f32>(bits)));  // one instruction, where the other is four
+#else
   asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(bits) : "f"(bit_cast<f32>(bits)));
+#endif
   return bits;
 }
 

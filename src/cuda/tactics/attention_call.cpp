@@ -42,7 +42,8 @@ ir::FusedAttention with_heads_as_rows(ir::FusedAttention call) {
 std::optional<AttentionCall> AttentionCall::of(const Problem& problem) {
   const auto* call = problem.group.as<ir::FusedAttention>();
   if (!call || !is_head_size(call->q.shape[3]) || !is_head_size(call->v.shape[3]) || !sharing_of(*call)) return {};
-  if (problem.group.slots[call->q.slot].dtype == DType::bf16 && !problem.target.has_bf16()) return {};
+  const DType dtype = problem.group.slots[call->q.slot].dtype;
+  if ((dtype == DType::bf16 && !problem.target.has_bf16()) || (dtype == DType::f32 && !problem.target.has_tf32())) return {};
   if (!std::isfinite(static_cast<float>(call->options.scale))) return {};
   return AttentionCall(problem.group, call->q.shape[2].is(1) ? with_heads_as_rows(*call) : *call);
 }
@@ -97,10 +98,11 @@ bool AttentionCall::mask_has_pairs() const {
 
 ConfigStruct AttentionCall::config(int key_blocks, int stages) const {
   return ConfigStruct("Config")
-      .type("Element", group.slots[call.q.slot].dtype)
+      .type("Element", dtype())
       .type("MaskElement", call.mask ? group.slots[call.mask->slot].dtype : DType::f32)
       .real("kScale", static_cast<float>(call.options.scale))
       .flag("kZeroMaskedRows", call.options.zero_masked_rows)
+      .flag("kFullPrecision", needs_full_precision())
       .number("kDepth", depth())
       .number("kValueDepth", value_depth())
       .number("kSharing", *sharing_of(call))
@@ -125,7 +127,7 @@ Recipes attention_recipes(const Problem& problem) {
   const auto attention = AttentionCall::of(problem);
   if (!attention) return {};
   Ranking favourite = portable_attention_recipes(*attention, problem), rival;
-  if (problem.request.hopper && problem.target.architecture == 90)
+  if (problem.request.hopper && problem.target.architecture == 90 && attention->dtype() != DType::f32)
     rival = hopper_attention_recipes(*attention, problem);
   if (!rival.empty() && (favourite.empty() || rival.begin()->first < favourite.begin()->first))
     std::swap(favourite, rival);

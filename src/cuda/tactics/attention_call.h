@@ -23,6 +23,8 @@ class AttentionCall {
   const ir::Expr& keys() const { return call.k.shape[2]; }
   int depth() const { return static_cast<int>(*call.q.shape[3].integer()); }
   int value_depth() const { return static_cast<int>(*call.v.shape[3].integer()); }
+  DType dtype() const { return group.slots[call.q.slot].dtype; }
+  bool needs_full_precision() const { return dtype() == DType::f32 && !call.tf32; }
 
   ir::Expr tasks(int task_queries) const;
   /// Whether the last `part` of a task's queries never has one to work on.

@@ -39,12 +39,14 @@ struct Kernel {
 
   int depth_blocks() const { return static_cast<int>(divide_up(attention.depth(), 16)); }
   int value_blocks() const { return static_cast<int>(divide_up(attention.value_depth(), 16)); }
+  int element_bytes() const { return size_of(attention.dtype()); }
 
   Footprint footprint(const Tiling& tiling) const {
-    const int line = 32 * depth_blocks(), value_line = 32 * value_blocks();
+    const int line = 16 * element_bytes() * depth_blocks(), value_line = 16 * element_bytes() * value_blocks();
     const int ring = tiling.queries() * line + tiling.stages * tiling.step_keys() * (line + value_line);
     const int parts = tiling.key_warps * tiling.queries() * (64 * value_blocks() + 40);
-    const int tiles = tiling.row_blocks * (8 * tiling.key_blocks + 8 * value_blocks() + 4 * depth_blocks());
+    const int queries = attention.needs_full_precision() ? 32 : element_bytes() == 4 ? 16 : 4 * depth_blocks();
+    const int tiles = tiling.row_blocks * (8 * tiling.key_blocks + 8 * value_blocks() + queries);
     return {.warps = tiling.warps(),
             .registers = 48 + tiles + attention.mask_registers(tiling.row_blocks, tiling.key_blocks),
             .shared_bytes = std::max(ring, tiling.key_warps > 1 ? parts : 0)};
@@ -61,7 +63,10 @@ struct Kernel {
   double cycles(const Tiling& tiling, int64_t blocks, int64_t keys, const ir::Target& target) const {
     const int operand_blocks = depth_blocks() + value_blocks();
     const int64_t steps = divide_up(keys, tiling.step_keys());
-    const double key_block_cycles = tiling.row_blocks * (32 + 16.0 * operand_blocks) + 5.0 * operand_blocks;
+    // To multiply 16 x 16 x 16, and to make 16 x 16 keys or values ready for it.
+    const auto [multiply, load] = attention.needs_full_precision() ? std::pair(96.0, 40.0)
+                                  : element_bytes() == 4 ? std::pair(32.0, 28.0) : std::pair(16.0, 5.0);
+    const double key_block_cycles = tiling.row_blocks * (32 + multiply * operand_blocks) + load * operand_blocks;
     const double extra_cycles = tiling.key_blocks * attention.extra_softmax_cycles(keys, tiling.step_keys());
     const double end_cycles = 45.0 * operand_blocks * (tiling.key_warps > 1 ? 2 : 1);
     const Effort effort{
@@ -69,7 +74,7 @@ struct Kernel {
         .busy_cycles =
             steps * (tiling.key_blocks * key_block_cycles + 50) + tiling.row_blocks * (extra_cycles + end_cycles),
         .idle_cycles = 2200 + steps * (tiling.stages == 2 && steps > 2 ? 380.0 : 350.0),
-        .fetched_bytes = 2.0 * (attention.depth() + attention.value_depth()) * (keys + tiling.queries())};
+        .fetched_bytes = 1.0 * element_bytes() * (attention.depth() + attention.value_depth()) * (keys + tiling.queries())};
     return estimate_cycles(footprint(tiling), effort, target);
   }
 

@@ -3,6 +3,7 @@
 // Their Config has the types Element and MaskElement, and:
 //
 //     kScale, kZeroMaskedRows
+//     kFullPrecision           the elements are f32, and TF32 will not do
 //     kDepth, kValueDepth      the head sizes of q and k, and of v
 //     kSharing                 how many neighbouring heads of q read one head of k and v
 //     kCausal                  query i sees only the keys up to i + diagonal
@@ -75,7 +76,7 @@ struct AttentionOperands {
   /// Causal tasks start from the last queries, so that the short ones are left to fill the gaps at the end. They go
   /// through the heads in sections whose keys and values fit in L2.
   STOKER_DEVICE Query longest_first(u32 task, int count) const {
-    constexpr int kCachedKeys = (16 << 20) / (2 * (Config::kDepth + Config::kValueDepth));
+    constexpr int kCachedKeys = (16 << 20) / (sizeof(typename Config::Element) * (Config::kDepth + Config::kValueDepth));
     const int all = batch * heads, most = max(1, kCachedKeys / max(1, keys)) * Config::kSharing;
     const u32 sections = (all + most - 1) / most, size = (all + sections - 1) / sections;
     const u32 first = task / (size * tasks_per_head(count)) * size, turn = task % (size * tasks_per_head(count));

@@ -36,10 +36,8 @@ struct alignas(16) Partial {
   /// Once it covers all the keys.
   STOKER_DEVICE void store(const Operands& in, const Query& query, int column) const {
     const f32 factor = Rows::normalizer(in, total);
-    const auto pair = [&](int i) {
-      return narrow_pair<typename Config::Element>(sums.at[i] * factor, sums.at[i + 1] * factor);
-    };
-    Rows::write(in, query, column, Pack<u32, 2>{{pair(0), pair(2)}});
+    const f32 means[4] = {sums.at[0] * factor, sums.at[1] * factor, sums.at[2] * factor, sums.at[3] * factor};
+    if (query.row < in.queries) store_vector(in.out.at(query, column), means);
   }
 
   /// Its place in a workspace [batch, head, row, split, column / 4], for Config::kSplits splits of the keys.

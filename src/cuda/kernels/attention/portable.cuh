@@ -6,6 +6,7 @@
 // With fewer queries still, the keys are also split among blocks, and `merge_splits` follows.
 #pragma once
 
+#include "cuda/kernels/attention/factor.cuh"
 #include "cuda/kernels/attention/partial.cuh"
 
 namespace stoker::kernels {
@@ -44,6 +45,10 @@ class PortableAttention {
   using Rows = QueryRows<Config, kValueBlocks>;
   using Scores = typename Rows::Scores[kRowBlocks];
   using Weights = typename Rows::Weights[kRowBlocks];
+
+  static constexpr int kFragmentDepth = Rows::kFragmentDepth, kDepthFragments = 16 * kDepthBlocks / kFragmentDepth;
+  /// Queries of f32 would take too many registers, so they are read again at each step.
+  static constexpr bool kHoldsQueries = kHalf<T>;
 
   struct Ring {
     Tile<T, kQueries, 16 * kDepthBlocks, false> q;
@@ -93,7 +98,7 @@ class PortableAttention {
   STOKER_DEVICE void attend() {
     await_copies<kStages>();
     __syncthreads();
-    load_queries();
+    if constexpr (kHoldsQueries) load_queries();
 #pragma unroll 1
     for (int first_key = 0, stage = 0;;) {
       const bool first = first_key == 0, whole = first_key + kStepKeys <= in_.keys_seen_by(first_.row + row_of(0));
@@ -115,10 +120,12 @@ class PortableAttention {
     }
   }
 
-  /// Fills the tile's lines with the head's rows from `first` on, and with zeros beyond `rows` and `kColumns`.
-  template <int kColumns, class Destination>
-  STOKER_DEVICE void fetch(Destination& tile, const Heads<const T>& source, const Query& first, int rows) const {
-    constexpr int kLineChunks = Destination::kLength / 8, kChunks = Destination::kLines * kLineChunks;
+  /// Fills the tile's lines with the head's rows from `first` on, and with zeros beyond `rows` and `kColumns`. The values,
+  /// whose tile is the transposed one, go in the order of their weights.
+  template <int kColumns, int kRows, int kDepth, bool kValues>
+  STOKER_DEVICE void fetch(Tile<T, kRows, kDepth, kValues>& tile, const Heads<const T>& source, const Query& first, int rows) const {
+    using Destination = Tile<T, kRows, kDepth, kValues>;
+    constexpr int kLineChunks = Destination::kLength / kChunk<T>, kChunks = Destination::kLines * kLineChunks;
     // Where rounds are whole periods of the swizzle, their addresses differ by constants.
     constexpr bool kRegular = kThreads % (8 * kLineChunks) == 0;
     const T* start = source.at(first);
@@ -126,12 +133,12 @@ class PortableAttention {
     for (int round = 0; round < kChunks; round += kThreads) {
       if (round + kThreads > kChunks && round + threadIdx.x >= kChunks) break;
       const u32 chunk = threadIdx.x + (kRegular ? 0 : round);
-      const int line = chunk / kLineChunks, column = chunk % kLineChunks * 8,
-                skipped = kRegular ? round / kLineChunks : 0;
+      const int line = chunk / kLineChunks, column = chunk % kLineChunks * kChunk<T>;
+      const int row = kValues ? Rows::key_at_depth(line) : line, skipped = kRegular ? round / kLineChunks : 0;
       T* to = tile.place(line, column) + skipped * Destination::kLength;
-      Transfer<T, 8> transfer;
-      transfer.start(to, start + (line * source.strides[2] + column) + skipped * source.strides[2],
-                     line < rows - first.row - skipped && column < kColumns);
+      Transfer<T, kChunk<T>> transfer;
+      transfer.start(to, start + (row * source.strides[2] + column) + skipped * source.strides[2],
+                     row < rows - first.row - skipped && column < kColumns);
       transfer.finish(to);
     }
   }
@@ -153,20 +160,27 @@ class PortableAttention {
 #pragma unroll
     for (int row = 0; row < kRowBlocks; ++row) {
 #pragma unroll
-      for (int depth = 0; depth < kDepthBlocks; ++depth)
-        queries_[row][depth] = ring().q.template fragment<Side::a>(row_of(row), 16 * depth);
+      for (int depth = 0; depth < kDepthFragments; ++depth) queries_[row][depth] = query_fragment(row, depth);
     }
+  }
+
+  static STOKER_DEVICE Fragment query_fragment(int row, int depth) {
+    return ring().q.template fragment<Side::a, true>(row_of(row), kFragmentDepth * depth);
   }
 
   /// The scores must start as zeros.
   STOKER_DEVICE void score(Scores& scores, int stage) const {
+    Fragment queries[kRowBlocks];
 #pragma unroll
-    for (int key = 0; key < kKeyBlocks; ++key) {
+    for (int i = 0; i < kKeyBlocks * kDepthFragments; ++i) {
+      // Queries that must be read meet all the keys in a row.
+      const int key = kHoldsQueries ? i / kDepthFragments : i % kKeyBlocks;
+      const int depth = kHoldsQueries ? i % kDepthFragments : i / kKeyBlocks;
+      const Factor<Config> keys(ring().k[stage].template fragment<Side::b, true>(key_of(key), kFragmentDepth * depth));
 #pragma unroll
-      for (int depth = 0; depth < kDepthBlocks; ++depth) {
-        const Fragment keys = ring().k[stage].template fragment<Side::b>(key_of(key), 16 * depth);
-#pragma unroll
-        for (int row = 0; row < kRowBlocks; ++row) mma<T>(scores[row][key], queries_[row][depth], keys);
+      for (int row = 0; row < kRowBlocks; ++row) {
+        if (kHoldsQueries || key == 0) queries[row] = kHoldsQueries ? queries_[row][depth] : query_fragment(row, depth);
+        Factor<Config>(queries[row]).multiply(keys, scores[row][key]);
       }
     }
 #pragma unroll
@@ -203,12 +217,12 @@ class PortableAttention {
 #pragma unroll
     for (int row = 0; row < kRowBlocks; ++row) rows_[row].count(weights[row]);
 #pragma unroll
-    for (int key = 0; key < kKeyBlocks; ++key) {
+    for (int key = 0; key < Rows::kKeyFragments; ++key) {
 #pragma unroll
       for (int column = 0; column < kValueBlocks; ++column) {
-        const Fragment values = ring().v[stage].template fragment<Side::b>(16 * column, key_of(key));
+        const Factor<Config> values(ring().v[stage].template fragment<Side::b, true>(16 * column, key_of(0) + kFragmentDepth * key));
 #pragma unroll
-        for (int row = 0; row < kRowBlocks; ++row) mma<T>(rows_[row].sums[column], weights[row].blocks[key], values);
+        for (int row = 0; row < kRowBlocks; ++row) Factor<Config>(weights[row].blocks[key]).multiply(values, rows_[row].sums[column]);
       }
     }
   }
@@ -263,7 +277,7 @@ class PortableAttention {
 
   const AttentionOperands<Config>& in_;
   const Query first_;
-  Fragment queries_[kRowBlocks][kDepthBlocks];
+  Fragment queries_[kRowBlocks][kDepthFragments];
   Rows rows_[kRowBlocks];
 };
 

@@ -20,20 +20,30 @@ constexpr f32 power_of_two_from(f32 x) {
 template <class Config, int kValueBlocks>
 class QueryRows {
  public:
+  using T = typename Config::Element;
+
   static constexpr int kKeyBlocks = Config::kKeyBlocks;
+  /// The depth of a fragment, and the fragments that a step's keys fill.
+  static constexpr int kFragmentDepth = 2 * kChunk<T>, kKeyFragments = 16 * kKeyBlocks / kFragmentDepth;
 
   using Operands = AttentionOperands<Config>;
   using Scores = Sums[kKeyBlocks];
 
   /// Of one step.
   struct Weights {
-    Fragment blocks[kKeyBlocks];  ///< Operand `a` of the product with the values.
+    Fragment blocks[kKeyFragments];  ///< Operand `a` of the product with the values.
     f32 totals[2];                ///< Of this lane's part of its two rows.
 
     STOKER_DEVICE bool may_have_overflowed() const { return (totals[0] > 0x1p15F) | (totals[1] > 0x1p15F); }
   };
 
   Sums sums[kValueBlocks] = {};  ///< Of the weighted values.
+
+  /// The key whose weight lies at this depth. Weights of f32 stay in the lanes that computed them, which puts the even
+  /// keys of each eight first.
+  static STOKER_DEVICE int key_at_depth(u32 depth) {
+    return kHalf<T> ? depth : depth / 8 * 8 + depth % 4 * 2 + depth / 4 % 2;
+  }
 
   static STOKER_DEVICE f32 weight(f32 score, f32 reference) { return quick_exp2((score - reference) * kToExponent); }
 
@@ -90,7 +100,12 @@ class QueryRows {
             Config::kRawScores ? raw_weight(score, reference) : weight(score, reference);
         weights.totals[half] = block == 0 && slot == 0 ? result : weights.totals[half] + result;
       }
-      weights.blocks[block] = narrow<typename Config::Element>(wide);
+      if constexpr (kHalf<T>) {
+        weights.blocks[block] = narrow<T>(wide);
+      } else {
+#pragma unroll
+        for (int i = 0; i < 8; ++i) weights.blocks[2 * block + i / 4].words[i % 4] = bit_cast<u32>(wide.at(i % 2, i / 2));
+      }
     }
     return weights;
   }
@@ -124,13 +139,18 @@ class QueryRows {
 #pragma unroll
     for (int half = 0; half < 2; ++half) scale_row(half, normalizer(in, total(half)));
 #pragma unroll
-    for (int block = 0; block < kValueBlocks; ++block)
-      write(in, first + Run::row(), 16 * block + Run::column(), Run::of(narrow<typename Config::Element>(sums[block])));
-  }
-
-  template <int kCount>
-  static STOKER_DEVICE void write(const Operands& in, const Query& query, int column, const Pack<u32, kCount>& words) {
-    if (query.row < in.queries && column < Config::kValueDepth) store_words<kCount>(in.out.at(query, column), words.at);
+    for (int block = 0; block < kValueBlocks; ++block) {
+      if constexpr (kHalf<T>) {
+        write(in, first + Run::row(), 16 * block + Run::column(), Run::of(narrow<T>(sums[block])));
+      } else {
+#pragma unroll
+        for (int i = 0; i < 4; ++i) {
+          const int half = i / 2, slot = i % 2 * 2;
+          const Pack<f32, 2> pair{{sums[block].at(half, slot), sums[block].at(half, slot + 1)}};
+          write(in, first + Sums::row(half), 16 * block + Sums::column(slot), bit_cast<Pack<u32, 2>>(pair));
+        }
+      }
+    }
   }
 
  private:
@@ -140,6 +160,11 @@ class QueryRows {
   static constexpr f32 kLowest = -0x1.FFFFFEp127 / (Config::kRawScores ? 1 + 2 * kToExponent : 1);
 
   using MaskPack = Pack<typename Config::MaskElement, kMaskWidth>;
+
+  template <int kCount>
+  static STOKER_DEVICE void write(const Operands& in, const Query& query, int column, const Pack<u32, kCount>& words) {
+    if (query.row < in.queries && column < Config::kValueDepth) store_words<kCount>(in.out.at(query, column), words.at);
+  }
 
   /// Calls `visit(element, half, slot)`, where Sums::row and Sums::column give the element's position.
   template <int kBlocks, class Visit>
