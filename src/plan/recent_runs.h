@@ -1,8 +1,8 @@
 #pragma once
 
-#include <algorithm>
+#include <functional>
 #include <list>
-#include <utility>
+#include <memory>
 #include <vector>
 
 #include "plan/plan.h"
@@ -26,40 +26,33 @@ struct Run {
 };
 
 /// Runs that may come again. Recording costs as much as many runs, so it waits until a run has come twice.
+///
+/// Where only the sizes come again, with new addresses, the steps that touch an input or an output are issued one by
+/// one, and the stretches between them are replayed.
 class RecentRuns {
  public:
-  const Run& latest() const { return entries_.front().run; }
-
+  const Run& latest() const { return runs_.front().run; }
   /// `vet` sees a run that is new, and may refuse it by throwing.
-  void make_latest(Run run, const std::function<void(const Run&)>& vet = {}) {
-    if (const auto found = std::ranges::find(entries_, run, &Entry::run); found != entries_.end())
-      return entries_.splice(entries_.begin(), entries_, found);
-    if (vet) vet(run);
-    entries_.push_front({std::move(run)});
-    if (entries_.size() > kMostEntries) entries_.pop_back();
-  }
-
-  void issue_latest(Device& device, Stream stream, bool replay, const ArenaLayout* layout = nullptr) {
-    Entry& entry = entries_.front();
-    const auto issue = [&](Stream to) { entry.run.plan->run(entry.run.bindings(layout), to); };
-    if (!replay) return issue(stream);
-    if (std::exchange(entry.issued, true) && !entry.recording) entry.recording = device.record(issue);
-    if (entry.recording)
-      entry.recording->replay(stream);
-    else
-      issue(stream);
-  }
+  void make_latest(Run run, const std::function<void(const Run&)>& vet = {});
+  void issue_latest(Device& device, Stream stream, bool replay, const ArenaLayout* layout = nullptr);
 
  private:
-  struct Entry {
-    Run run;
-    bool issued = false;
+  struct Stretch {
+    size_t first, end;  ///< Steps.
     std::unique_ptr<Recording> recording;
   };
 
-  static constexpr size_t kMostEntries = 64;
+  struct Entry {
+    Run run;
+    bool issued = false;
+    std::vector<Stretch> stretches;
+  };
 
-  std::list<Entry> entries_;  ///< The latest first.
+  const std::vector<Stretch>& stretches_for_any_addresses(Device& device, const Run& run, const Bindings& bindings);
+
+  // The latest first.
+  std::list<Entry> runs_;
+  std::list<Entry> sizes_;  ///< Their runs have no addresses.
 };
 
 }  // namespace stoker::plan

@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "plan/recent_runs.h"
 #include "plan/scripted_device.h"
 #include "support/groups.h"
 
@@ -97,6 +98,60 @@ class Planner : public testing::Test {
   plan::Settings settings_{.log = Log([this](Severity, const std::string& line) { lines_.push_back(line); })};
   plan::Answers answers_;
 };
+
+/// Keeps the slots of each step that reaches it, whether issued or replayed.
+struct RecordingDevice : ScriptedDevice {
+  using Steps = std::vector<std::vector<void*>>;
+
+  struct Recording : plan::Recording {
+    RecordingDevice* device = nullptr;
+    Steps steps;
+
+    void replay(plan::Stream /*stream*/) override {
+      ++device->calls;
+      device->done.insert(device->done.end(), steps.begin(), steps.end());
+    }
+  };
+
+  Steps done;
+  int calls = 0;
+
+  RecordingDevice() {
+    observer = [this](const plan::Arguments& step) {
+      calls += step.stream == nullptr ? 1 : 0;
+      (step.stream ? *static_cast<Steps*>(step.stream) : done).emplace_back(step.slots.begin(), step.slots.end());
+    };
+  }
+
+  std::unique_ptr<plan::Recording> record(const Work& work) override {
+    auto recording = std::make_unique<Recording>();
+    recording->device = this;
+    work(&recording->steps);
+    return recording;
+  }
+};
+
+TEST_F(Planner, ReplaysWhatNewAddressesLeaveAlone) {
+  ir::Program program = doubling(9);
+  program.steps[4].slots[1].buffer = 0;
+  RecordingDevice device;
+  jobs_ = {job_of(program)};
+  const std::vector<plan::Plan> plans = plan::load(device, jobs_, settings_, answers_);
+  const plan::Memory arena = device.allocate(plans[0].arena_bytes());
+  std::vector<float> input(2 * kCount), output(2 * kCount);
+
+  plan::RecentRuns recent;
+  for (const auto& [offset, calls] : {std::pair{0, 9}, {4, 5}, {8, 5}, {4, 1}, {12, 5}, {4, 1}}) {
+    const plan::Run run{plans.data(), {}, {&input[offset], &output[offset]}, arena.get()};
+    plans[0].run(run.bindings(), nullptr);
+    const RecordingDevice::Steps expected = std::exchange(device.done, {});
+    device.calls = 0;
+    recent.make_latest(run);
+    recent.issue_latest(device, nullptr, /*replay=*/true);
+    EXPECT_EQ(std::exchange(device.done, {}), expected);
+    EXPECT_EQ(device.calls, calls);
+  }
+}
 
 TEST_F(Planner, KeepsOnlyTheFastestAndTriesEqualGroupsOnce) {
   device_.scripts = {{"slow", 3}, {"fast", 1}, {"middling", 2}, {.name = "naive", .last_resort = true}};
