@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/laps.h"
 #include "engine/blueprint.h"
 #include "engine/file/contents.h"
 #include "engine/placement.h"
@@ -18,21 +19,28 @@ bool is_bf16(const network::Tensor& tensor) {
 
 Bytes build(const network::Network& network, const network::BuildOptions& options, const Placement& placement,
             const Log& log, const Progress& progress) {
+  Laps laps(log);
   network::validate(network);
   plan::Settings settings = plan_settings(options, log);
   settings.progress = progress;
   const std::shared_ptr<plan::Device> device = device_for_build(placement, log);
+  laps.end("opening the device");
   const ir::Target& target = device->target();
   log(Severity::info, "Building for {}", device->description());
   if (target.is_gpu() && !target.has_bf16() && std::ranges::any_of(network.tensors, is_bf16))
     log(Severity::info, "{} has no BF16, so the model's BF16 products are computed in FP32", target.name());
 
+  const Blueprint blueprint = make_blueprint(network, options, target, log);
+  laps.end("optimising the graph");
   plan::Answers answers;
-  plan::tune(*device, make_blueprint(network, options, target, log).jobs, settings, answers);
+  plan::tune(*device, blueprint.jobs, settings, answers);
+  laps.end("on tactics in all");
 
   file::WeightsWriter weights;
   const Bytes lasting = file::write_lasting({network, options, target.is_gpu()}, weights);
-  return file::pack(lasting, weights, file::write_disposable({target, !placement.target.empty()}, answers));
+  Bytes engine = file::pack(lasting, weights, file::write_disposable({target, !placement.target.empty()}, answers));
+  laps.end("packing the engine");
+  return engine;
 }
 
 }  // namespace stoker::engine

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/laps.h"
 #include "engine/engine_state.h"
 #include "engine/file/contents.h"
 #include "engine/placement.h"
@@ -119,15 +120,18 @@ std::shared_ptr<const Engine> Engine::load(std::span<const std::byte> file, cons
 
 std::shared_ptr<const Engine> Engine::load(const Bytes& file, const Placement& placement, const Log& log) {
   if (!file::is_aligned(file)) return load(file.span(), placement, log);
+  Laps laps(log);
   const file::Sections sections = file::unpack(file);
   const file::Lasting lasting = file::read_lasting(sections);
   plan::Answers answers;
   const std::optional<file::Provenance> built = file::read_disposable(sections.disposable, answers);
+  laps.end("reading the engine");
 
   auto state = std::make_unique<State>(State{file, lasting.network.name, lasting.options.metadata});
   const bool requested = built && built->target_requested;
   state->device =
       device_for_load(placement, lasting.for_gpu, requested ? std::optional(built->target) : std::nullopt, log);
+  laps.end("opening the device");
   const ir::Target& target = state->device->target();
   const bool replayed = built && built->target.architecture == target.architecture;
   if (!replayed)
@@ -137,6 +141,7 @@ std::shared_ptr<const Engine> Engine::load(const Bytes& file, const Placement& p
 
   // What the passes have to say about this target was said when the engine was built.
   Blueprint blueprint = make_blueprint(lasting.network, lasting.options, target, replayed ? Log() : log);
+  laps.end("optimising the graph");
   const size_t stored = answers.binaries.entries().size();
   state->plans = plan::load(*state->device, blueprint.jobs, plan_settings(lasting.options, log), answers);
   if (const size_t compiled = answers.binaries.entries().size() - stored; replayed && compiled != 0)

@@ -1,3 +1,4 @@
+#include "base/laps.h"
 #include "plan/contest.h"
 #include "plan/planner.h"
 #include "plan/weights.h"
@@ -5,10 +6,14 @@
 namespace stoker::plan {
 
 std::vector<Plan> load(Device& device, std::span<const Job> jobs, const Settings& settings, Answers& answers) {
+  Laps laps(settings.log);
   Contests contests(device, jobs, settings, answers.choices, answers.binaries, /*timed=*/false);
+  laps.end("listing tactics");
   contests.compile();
+  laps.end("loading kernels");
   std::vector<std::vector<Memory>> weights(jobs.size());
   if (device.present()) weights = prepare_weights(device, jobs, contests);
+  laps.end("preparing weights");
 
   // A kernel may refer to its tactic, and to a Group of any of the programs.
   struct Owners {

@@ -2,6 +2,7 @@
 #include <cmath>
 #include <unordered_set>
 
+#include "base/laps.h"
 #include "plan/contest.h"
 #include "plan/planner.h"
 #include "plan/sample_data.h"
@@ -105,16 +106,20 @@ class Rehearsal {
 }  // namespace
 
 void tune(Device& device, std::span<const Job> jobs, const Settings& settings, Answers& answers) {
+  Laps laps(settings.log);
   Binaries tried;  // the losers' binaries stay here
   for (const auto& [key, binary] : answers.binaries.entries()) tried.insert(key, binary);
   Contests contests(device, jobs, settings, answers.choices, tried, device.present() && settings.request.effort > 0);
   for (const Contest& contest : contests.all())
     STOKER_CHECK(settings.may_time || !contest.is_open(), "the timing cache has no answer for {}",
                  contest.description());
+  laps.end("listing tactics");
   contests.compile();
+  laps.end("compiling kernels");
   // Even with nothing to time, a favourite that fails when it runs must give way to the next.
   if (device.present() && std::ranges::any_of(contests.all(), &Contest::is_untried))
     Rehearsal(device, settings, contests).run(jobs);
+  laps.end("trying tactics");
 
   answers.choices.clear();
   answers.binaries.clear();
