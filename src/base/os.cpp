@@ -95,11 +95,13 @@ SharedLibrary::SharedLibrary(const std::string& path) : handle_(dlopen(path.c_st
 
 void* SharedLibrary::symbol(const char* name) const { return dlsym(handle_, name); }
 
-std::string own_folder() {
-  Dl_info self{};
-  STOKER_CHECK(dladdr(reinterpret_cast<void*>(&own_folder), &self) != 0, "cannot find the file that Stoker runs from");
-  return std::filesystem::absolute(self.dli_fname).parent_path();
+std::string folder_holding(const void* code) {
+  Dl_info holder{};
+  STOKER_CHECK(dladdr(code, &holder) != 0, "cannot find the file that a library was loaded from");
+  return std::filesystem::absolute(holder.dli_fname).parent_path();
 }
+
+std::string own_folder() { return folder_holding(reinterpret_cast<void*>(&own_folder)); }
 
 bool has_display_controller(int vendor) {
   constexpr int kDisplayClass = 0x03;

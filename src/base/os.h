@@ -37,6 +37,8 @@ class SharedLibrary {
   void* handle_;
 };
 
+/// The folder of the library or program that holds this code.
+std::string folder_holding(const void* code);
 /// The folder of the library or program that holds Stoker's code.
 std::string own_folder();
 

@@ -10,6 +10,7 @@
 #include "cuda/harness.h"
 #include "cuda/raw_kernel.h"
 #include "cuda/runtime/kernel_headers.h"
+#include "cuda/runtime/nvrtc_workers.h"
 
 namespace stoker::test {
 namespace {
@@ -105,6 +106,22 @@ TEST_F(Nvrtc, DumpsSourcesOnRequest) {
   setenv("STOKER_DUMP_KERNELS", (folder_ / "dump").c_str(), 1);
   compiler_for("sm_86").image(copy_);
   EXPECT_EQ(os::map_file(only_file_in(folder_ / "dump")).text(), copy_.source);
+}
+
+TEST_F(Nvrtc, MakesTheSameImageInAWorker) {
+  const auto worker = cuda::start_nvrtc_worker();
+  EXPECT_THAT([&] { cuda::run_nvrtc_in(*worker, "nonsense", "k.cu", {86}); },
+              ThrowsMessage<Error>(HasSubstr("k.cu(1): error")));
+  EXPECT_EQ(cuda::run_nvrtc_in(*worker, copy_.source, "k.cu", {86}).image.text(),
+            cuda::run_nvrtc(copy_.source, "k.cu", {86}).image.text());
+  EXPECT_THAT(worker->ask({"other headers", copy_.source, "k.cu", "86", "0"}),
+              testing::ElementsAre(HasSubstr("another release")));
+}
+
+TEST(Worker, ThatIsMissingOrEndsIsAnError) {
+  EXPECT_THAT([] { os::Worker("/no/such/program", "A=B"); }, ThrowsMessage<Error>(HasSubstr("cannot start")));
+  EXPECT_THAT([] { os::Worker("/bin/true", "A=B").ask({std::string(1 << 20, 'x')}); },
+              ThrowsMessage<Error>(HasSubstr("ended without answering")));
 }
 
 TEST(KernelKey, FollowsWhatDecidesTheImage) {

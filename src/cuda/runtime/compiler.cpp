@@ -6,6 +6,7 @@
 
 #include "cuda/runtime/disk_cache.h"
 #include "cuda/runtime/kernel_headers.h"
+#include "cuda/runtime/nvrtc_workers.h"
 
 namespace stoker::cuda {
 namespace {
@@ -57,7 +58,7 @@ Bytes Compiler::image(const KernelSpec& spec) const {
 }
 
 Bytes Compiler::compile(const KernelSpec& spec, const Hash& key) const {
-  const Compiled compiled = run_nvrtc(spec.source, file_name_of(key), code_target(spec));
+  const Compiled compiled = run_nvrtc_concurrently(spec.source, file_name_of(key), code_target(spec));
   STOKER_CHECK(compiled.static_shared_bytes <= static_shared_limit(spec),
                "a kernel needs {} bytes of static shared memory, and beside its {} dynamic bytes {} has room for {}",
                compiled.static_shared_bytes, spec.shared_bytes, target_.name(), static_shared_limit(spec));

@@ -78,8 +78,8 @@ class GpuBackend final : public Backend {
   void compile(const KernelSpec& spec, plan::Binaries& binaries) override {
     const Hash key = compiler_.key(spec);
     if (!binaries.find(key)) binaries.insert(key, compiler_.image(spec));
-    // Loading PTX compiles it, which is best done here, beside the other compiles.
-    if (from_ptx_) load(spec, binaries);
+    // Loading takes time too, above all for PTX, so it is best done here, beside the other compiles.
+    if (gpu_) load(spec, binaries);
   }
 
   Function load(const KernelSpec& spec, plan::Binaries& binaries) override {

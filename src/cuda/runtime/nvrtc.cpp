@@ -87,6 +87,8 @@ std::string CodeTarget::name() const {
 
 int nvrtc_version() { return nvrtc().version; }
 
+std::string nvrtc_folder() { return os::folder_holding(nvrtc().library.symbol("nvrtcVersion")); }
+
 Compiled run_nvrtc(const std::string& source, const std::string& file_name, CodeTarget target) {
   const Nvrtc& api = nvrtc();
   std::vector<const char*> names;

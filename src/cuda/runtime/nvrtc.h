@@ -48,6 +48,8 @@ struct Compiled {
 
 /// As in 12040. Like `run_nvrtc`, it throws if there is no NVRTC that the driver can run.
 int nvrtc_version();
+/// Where it was found.
+std::string nvrtc_folder();
 
 /// For an architecture that is newer than NVRTC, the result is the newest PTX that it knows.
 Compiled run_nvrtc(const std::string& source, const std::string& file_name, CodeTarget target);
