@@ -28,14 +28,19 @@ Json to_json(const engine::StepInfo& step) {
           {"TacticName", step.tactic},
           {"Inputs", to_json(step.inputs)},
           {"Outputs", to_json(step.outputs)},
-          {"Origins", step.origins}};
+          {"Origins", step.origins},
+          {"Precision", step.precision},
+          {"KeptWide", step.why_wide}};
 }
 
 /// A model's names need not be valid UTF-8.
 std::string to_text(const Json& json) { return json.dump(2, ' ', false, Json::error_handler_t::replace); }
 
 std::string to_line(const engine::StepInfo& step) {
-  return fmt::format("Name: {}, LayerType: {}, TacticName: {}\n", step.name, step.kind, step.tactic);
+  std::string line = fmt::format("Name: {}, LayerType: {}, TacticName: {}, Precision: {}", step.name, step.kind,
+                                 step.tactic, step.precision);
+  for (const auto& [node, reason] : step.why_wide) line += fmt::format("; {} stays wide: {}", node, reason);
+  return line + "\n";
 }
 
 class Inspector final : public IEngineInspector {

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "engine/tuning_points.h"
+#include "network/pins.h"
 #include "ops/lower.h"
 #include "passes/pipeline.h"
 #include "plan/script_jobs.h"
@@ -32,11 +33,15 @@ passes::Options pass_options(const network::BuildOptions& options, const ir::Tar
 
 Blueprint make_blueprint(const network::Network& network, const network::BuildOptions& options,
                          const ir::Target& target, const Log& log) {
-  const passes::Options passes = pass_options(options, target, log);
   Blueprint blueprint;
+  const std::map<std::string, Pin> pins = network::pins_of(network, options);
+  passes::Options passes = pass_options(options, target, log);
+  passes.pins_are_preferences = options.rules_are_preferences;
+  passes.explain = [&](const std::string& node, const char* reason) { blueprint.why_wide.emplace(node, reason); };
   const auto add_version = [&](std::span<const ir::Shape> shapes, const std::vector<int64_t>& typical_symbols) {
     Blueprint::Version version{blueprint.jobs.size()};
     ir::Graph graph = ops::lower(network, shapes);
+    passes.pins = {pins, graph};
     if (graph.flow.block.statements.empty()) {
       blueprint.jobs.push_back(
           {std::make_shared<const ir::Program>(passes::compile(std::move(graph), passes)), typical_symbols});

@@ -1,7 +1,9 @@
 // The part of a build that every load repeats: from a network to the programs of its profiles.
 #pragma once
 
+#include <map>
 #include <memory>
+#include <string>
 #include <vector>
 
 #include "engine/profile.h"
@@ -33,6 +35,7 @@ struct Blueprint {
 
   std::vector<Profile> profiles;
   std::vector<plan::Job> jobs;
+  std::map<std::string, std::string> why_wide;  ///< By the name of a node that low precision has left in FP32.
 };
 
 /// The same arguments always give the same programs.

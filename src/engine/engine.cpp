@@ -71,7 +71,8 @@ void add_steps(const Engine::State& state, const Blueprint::Version& version, si
                   .kind = plan::kind_of(group),
                   .sizes = plan::sizes_of(group, symbols),
                   .tactic = plan.steps()[position++].tactic,
-                  .origins = group.origins};
+                  .origins = group.origins,
+                  .precision = plan::precision_of(group)};
     const std::vector<int> written = group.written_slots();
     for (int k = 0; k < group.slots.size(); ++k) {
       const ir::Slot& slot = group.slots[k];
@@ -79,6 +80,10 @@ void add_steps(const Engine::State& state, const Blueprint::Version& version, si
           .push_back(
               {buffer_name(state, version, segment, slot.buffer), slot.dtype, ir::evaluate(slot.count, symbols)});
     }
+    if (plan::stays_wide(group, plan.program()))
+      for (const std::string& origin : group.origins)
+        if (const auto reason = state.why_wide.find(origin); reason != state.why_wide.end())
+          step.why_wide.insert(*reason);
     steps.push_back(std::move(step));
   }
 }
@@ -148,6 +153,7 @@ std::shared_ptr<const Engine> Engine::load(const Bytes& file, const Placement& p
     log(Severity::warning, "The engine lacks {} kernels that this GPU or release needs, so they were compiled",
         compiled);
   state->jobs = std::move(blueprint.jobs);
+  state->why_wide = std::move(blueprint.why_wide);
   state->profiles = std::move(blueprint.profiles);
   add_ports(lasting.network, *state);
   return std::shared_ptr<const Engine>(new Engine(std::move(state)));

@@ -36,6 +36,8 @@ struct StepInfo {
   std::string tactic;
   std::vector<std::string> origins;
   std::vector<Operand> inputs, outputs;
+  std::string precision;                        ///< What its product reads, or else the widest real that it stores.
+  std::map<std::string, std::string> why_wide;  ///< For those of its origins that low precision has left in FP32.
 };
 
 /// A loaded engine file. It is immutable, and any number of contexts share it.

@@ -21,6 +21,7 @@ struct Engine::State {
   std::shared_ptr<plan::Device> device;  ///< Outlives the plans.
   std::vector<plan::Job> jobs;
   std::vector<plan::Plan> plans;  ///< One for each job.
+  std::map<std::string, std::string> why_wide;
 
   // These throw if there is no such thing.
   const Port& port(int position) const;

@@ -73,12 +73,17 @@ class Lowering {
 
     graph_.set_origins({source.name});
     Node node(graph_, source, std::move(inputs));
+    const ir::Value first_new = graph_.size();
     const Items results = op.lower(node);
     node.check_all_read();
     for (int position = 0; position < node.output_count(); ++position) {
       if (!node.wants_output(position)) continue;
       STOKER_CHECK(position < results.size(), "output {} is not supported", position);
       bind(source.outputs[position], results[position]);
+      // A node that adds nothing, as an Identity or the twin of another, is still an origin of its result.
+      const auto* result = std::get_if<Tensor>(&results[position]);
+      if (result != nullptr && result->value() < first_new && !graph_[result->value()].operands.empty())
+        graph_.edit(result->value()).origins = ir::joined(graph_[result->value()].origins, {source.name});
     }
     graph_.set_origins({});
   } catch (const Undecided& error) {

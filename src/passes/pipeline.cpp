@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "base/error.h"
 #include "passes/fusion/schedule.h"
 #include "passes/passes.h"
 
@@ -37,16 +38,33 @@ constexpr std::array kPasses{
 };
 // clang-format on
 
+void run_unless_pins_clash(const Pass& pass, ir::Graph& graph, const Options& options) {
+  ir::Graph rewritten = graph;
+  pass.run(rewritten, options);
+  if (options.pins.clash_in(rewritten))
+    options.log(Severity::info, "A rewrite is left out, since it would join products of different precisions");
+  else
+    graph = std::move(rewritten);
+}
+
 }  // namespace
 
 ir::Program compile(ir::Graph graph, const Options& options) {
   verify(graph);
   for (const Pass& pass : kPasses) {
     if (pass.role == optimisation && !options.optimise) continue;
-    pass.run(graph, options);
+    if (pass.role == optimisation && !options.pins.empty())
+      run_unless_pins_clash(pass, graph, options);
+    else
+      pass.run(graph, options);
     verify(graph);
   }
-  return schedule(graph, options);
+  ir::Program program = schedule(graph, options);
+  for (const std::string& complaint : options.pins.disobeyed_by(program)) {
+    STOKER_CHECK(options.pins_are_preferences, "{}", complaint);
+    options.log(Severity::warning, "A precision rule is not obeyed: {}", complaint);
+  }
+  return program;
 }
 
 }  // namespace stoker::passes

@@ -1,9 +1,13 @@
 #pragma once
 
+#include <functional>
+#include <string>
+
 #include "base/log.h"
 #include "ir/graph.h"
 #include "ir/program.h"
 #include "ir/target.h"
+#include "passes/pins.h"
 
 namespace stoker::passes {
 
@@ -13,6 +17,10 @@ struct Options {
   bool tf32 = false;
   bool optimise = true;  ///< Without it, only what a device needs in order to run the graph is done.
   Log log;
+  Pins pins;
+  bool pins_are_preferences = false;  ///< Whether one that cannot be obeyed is only a warning.
+  /// Hears why a network node's products, or its results, stay in f32.
+  std::function<void(const std::string& node, const char* reason)> explain;
 };
 
 /// Runs every pass. The same graph and options always give the same program.

@@ -2,7 +2,6 @@
 
 #include <cmath>
 #include <cstring>
-#include <unordered_map>
 #include <vector>
 
 #include "base/os.h"
@@ -25,7 +24,7 @@ Range with_floor(Range result, const Expr& floor) {
   return std::isfinite(floor.real().value_or(INFINITY)) ? result.joined({*floor.real(), *floor.real()}) : result;
 }
 
-Range derive(const Expr& expr, const std::unordered_map<Expr, Range>& known) {
+Range derive(const Expr& expr, const Ranges& known) {
   if (const auto value = expr.real()) return {*value, *value};
   if (expr.type() == DType::u64) return {0, 0x1p64};
   if (!is_real(expr.type())) return {static_cast<double>(expr.bounds().low), static_cast<double>(expr.bounds().high)};
@@ -114,13 +113,13 @@ Range range_of(const HostTensor& tensor) {
   return range;
 }
 
-Range range_of(const Expr& expr, const std::function<Range(int)>& loaded) {
-  std::unordered_map<Expr, Range> known;
+Ranges ranges_in(const Expr& expr, const std::function<Range(int)>& loaded) {
+  Ranges known;
   visit(expr, [&](const Expr& part) {
     const Range range = part.op() == Op::load && is_real(part.type()) ? loaded(part.id()) : derive(part, known);
     known.emplace(part, range.low <= range.high ? range : Range{});
   });
-  return known.at(expr);
+  return known;
 }
 
 }  // namespace stoker::passes

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <functional>
 #include <limits>
+#include <unordered_map>
 
 #include "base/host_tensor.h"
 #include "ir/expr.h"
@@ -21,7 +22,13 @@ struct Range {
 /// Of an f32 tensor; any other's is unknown.
 Range range_of(const HostTensor& tensor);
 
+/// Of an expression, and of each part of it.
+using Ranges = std::unordered_map<ir::Expr, Range>;
+
 /// `loaded` gives the range of a value that the expression loads.
-Range range_of(const ir::Expr& expr, const std::function<Range(int)>& loaded);
+Ranges ranges_in(const ir::Expr& expr, const std::function<Range(int)>& loaded);
+inline Range range_of(const ir::Expr& expr, const std::function<Range(int)>& loaded) {
+  return ranges_in(expr, loaded).at(expr);
+}
 
 }  // namespace stoker::passes

@@ -54,6 +54,8 @@ inline ir::Index index_of(const ir::Expr& load) { return {load.args().begin(), l
 
 inline bool is_product(const ir::Node& node) { return node.as<ir::MatMul>() || node.as<ir::Conv>(); }
 
+inline bool multiplies(const ir::Node& node) { return is_product(node) || node.as<ir::Attention>(); }
+
 /// The axis of a product's result that its bias runs along.
 inline int column_axis(const ir::Node& product) { return product.as<ir::Conv>() ? 1 : product.rank() - 1; }
 

@@ -89,6 +89,7 @@ class Shrinker {
           reshape(graph_, matmul(graph_, reshape(graph_, *first->bias, {1, outer[0]}), second.weights, second.bias),
                   {outer[1]});
     const Value composed = build(graph_, both);
+    graph_.edit(composed).origins = ir::joined(graph_[composed].origins, graph_[element.id()].origins);
     return result(second, [&](const Index& at) { return redirect(element, at, element.id(), composed); });
   }
 

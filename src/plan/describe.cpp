@@ -69,4 +69,23 @@ std::string sizes_of(const ir::Group& group, std::span<const int64_t> symbols) {
   return plain_sizes(group, symbols);
 }
 
+std::string precision_of(const ir::Group& group) {
+  if (const auto* product = group.as<ir::Product>())
+    return product->tf32 ? "TF32" : info(group.slots[product->a.slot].dtype).label;
+  const auto width = [&](int slot) {
+    return std::pair(is_real(group.slots[slot].dtype), size_of(group.slots[slot].dtype));
+  };
+  const std::vector<int> written = group.written_slots();
+  return written.empty() ? "" : info(group.slots[std::ranges::max(written, {}, width)].dtype).label;
+}
+
+bool stays_wide(const ir::Group& group, const ir::Program& program) {
+  const auto* product = group.as<ir::Product>();
+  if (product != nullptr && group.slots[product->a.slot].dtype == DType::f32) return true;
+  return std::ranges::any_of(group.written_slots(), [&](int slot) {
+    const ir::Buffer& buffer = program.buffers[group.slots[slot].buffer];
+    return buffer.dtype == DType::f32 && buffer.kind == ir::Buffer::Kind::temporary;
+  });
+}
+
 }  // namespace stoker::plan
