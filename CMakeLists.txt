@@ -24,7 +24,7 @@ find_package(OpenMP REQUIRED)
 
 include(cmake/layers.cmake)
 
-foreach(folder base ir network onnx ops passes plan cpu cuda engine api worker)
+foreach(folder base ir network onnx ops passes plan cpu cuda engine accuracy api worker)
   add_subdirectory(src/${folder})
 endforeach()
 add_subdirectory(tools/stoker)

@@ -6,6 +6,7 @@
 
 #include "NvInfer.h"
 #include "stoker/device.h"
+#include "stoker/precision.h"
 
 namespace stoker {
 

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "stoker/calibration.h"
 #include "stoker/callbacks.h"
 #include "stoker/network.h"
 #include "stoker/runtime.h"
@@ -104,11 +105,30 @@ class IBuilderConfig : stoker::Interface {
   virtual void setProgressMonitor(IProgressMonitor* monitor) noexcept = 0;
   virtual IProgressMonitor* getProgressMonitor() const noexcept = 0;
 
+  /// The calibrator must live through the builds that use it. It is heard only if kINT8 or kFP8 is set.
+  virtual void setInt8Calibrator(IInt8Calibrator* calibrator) noexcept = 0;
+  virtual IInt8Calibrator* getInt8Calibrator() const noexcept = 0;
+  /// Its optimum shapes are those of the calibrator's batches. The default is the first profile.
+  virtual bool setCalibrationProfile(const IOptimizationProfile* profile) noexcept = 0;
+  virtual const IOptimizationProfile* getCalibrationProfile() noexcept = 0;
+
+  virtual void setQuantizationFlags(QuantizationFlags flags) noexcept = 0;
+  virtual QuantizationFlags getQuantizationFlags() const noexcept = 0;
+  void setQuantizationFlag(QuantizationFlag flag) noexcept { setQuantizationFlags(getQuantizationFlags() | bit(flag)); }
+  void clearQuantizationFlag(QuantizationFlag flag) noexcept {
+    setQuantizationFlags(getQuantizationFlags() & ~bit(flag));
+  }
+  bool getQuantizationFlag(QuantizationFlag flag) const noexcept { return (getQuantizationFlags() & bit(flag)) != 0; }
+
  private:
-  static BuilderFlags bit(BuilderFlag flag) noexcept { return 1U << static_cast<uint32_t>(flag); }
+  template <class Flag>
+  static uint32_t bit(Flag flag) noexcept {
+    return 1U << static_cast<uint32_t>(flag);
+  }
 };
 
-/// Bit positions. Batches are always explicit. A strongly typed network refuses kFP16 and kBF16.
+/// Bit positions. Batches are always explicit. A strongly typed network refuses the flags
+/// and rules of precision.
 enum class NetworkDefinitionCreationFlag : int32_t { kEXPLICIT_BATCH = 0, kSTRONGLY_TYPED = 1 };
 using NetworkDefinitionCreationFlags = uint32_t;
 

@@ -3,7 +3,7 @@ find_package(nlohmann_json REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(stoker SHARED ${sources})
 target_include_directories(stoker PUBLIC ${PROJECT_SOURCE_DIR}/include)
-target_link_libraries(stoker PRIVATE stoker_engine stoker_onnx stoker_ops nlohmann_json::nlohmann_json)
+target_link_libraries(stoker PRIVATE stoker_accuracy stoker_engine stoker_onnx stoker_ops nlohmann_json::nlohmann_json)
 
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 target_link_options(stoker PRIVATE LINKER:--version-script=${exports} LINKER:--no-undefined)

@@ -82,15 +82,9 @@ class Builder final : public IBuilder {
 
  private:
   Bytes build(Network& network, Config& config) const {
-    const network::BuildOptions options = config.options();
-    STOKER_CHECK(!network.is_strongly_typed() || !(options.fp16 || options.bf16),
-                 "a strongly typed network keeps its own types, so kFP16 and kBF16 cannot be set");
-    if (config.getFlag(BuilderFlag::kINT8))
-      log_(Severity::warning,
-           "INT8 is allowed, but Stoker has no INT8 arithmetic: the engine uses the other precisions, and rounds only "
-           "where the model quantises");
+    const Commission commission = commission_of(network, config);
     PhaseReporter reporter(config.getProgressMonitor());
-    return engine::build(network.draft()->finished(), options, config.placement(), log_,
+    return engine::build(commission.network, commission.options, config.placement(), log_,
                          std::bind_front(&PhaseReporter::report, &reporter));
   }
 

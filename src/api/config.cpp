@@ -17,11 +17,10 @@ constexpr int kHighestLevel = 5;
 constexpr int kFlagCount = static_cast<int>(BuilderFlag::kDISTRIBUTIVE_INDEPENDENCE) + 1;
 
 // Every other flag is obeyed, or only permits something, or asks for what Stoker always does.
-constexpr std::array<std::pair<BuilderFlag, const char*>, 13> kRefusedFlags{{
+constexpr std::array<std::pair<BuilderFlag, const char*>, 12> kRefusedFlags{{
     {BuilderFlag::kDEBUG, "kDEBUG"},
     {BuilderFlag::kREFIT, "kREFIT"},
     {BuilderFlag::kSAFETY_SCOPE, "kSAFETY_SCOPE"},
-    {BuilderFlag::kFP8, "kFP8"},
     {BuilderFlag::kERROR_ON_TIMING_CACHE_MISS, "kERROR_ON_TIMING_CACHE_MISS"},
     {BuilderFlag::kSTRIP_PLAN, "kSTRIP_PLAN"},
     {BuilderFlag::kREFIT_IDENTICAL, "kREFIT_IDENTICAL"},
@@ -72,10 +71,15 @@ network::BuildOptions Config::options() const {
       .fp16 = getFlag(BuilderFlag::kFP16),
       .bf16 = getFlag(BuilderFlag::kBF16),
       .tf32 = getFlag(BuilderFlag::kTF32),
+      .int8 = getFlag(BuilderFlag::kINT8),
+      .fp8 = getFlag(BuilderFlag::kFP8),
       .optimization_level = level_,
       .workspace_limit = workspace_limit_,
       .tactic_sources = {allows(TacticSource::kCUBLAS_LT), allows(TacticSource::kCUDNN), hopper_tactics_},
       .optimise = optimise_,
+      .precision_rules = precision_.rules,
+      .rules_are_preferences =
+          getFlag(BuilderFlag::kPREFER_PRECISION_CONSTRAINTS) && !getFlag(BuilderFlag::kOBEY_PRECISION_CONSTRAINTS),
   };
   for (const auto& profile : profiles_) options.profiles.push_back(profile->ranges());
   return options;

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "api/precision.h"
 #include "base/log.h"
 #include "engine/builder.h"
 #include "network/options.h"
@@ -38,6 +39,7 @@ class Config final : public nvinfer1::IBuilderConfig {
   network::BuildOptions options() const;
   engine::Placement& placement() { return placement_; }
   const Log& log() const { return log_; }
+  PrecisionSettings& precision() { return precision_; }
   void set_optimise(bool enabled) { optimise_ = enabled; }
   void set_hopper_tactics(bool enabled) { hopper_tactics_ = enabled; }
 
@@ -53,6 +55,18 @@ class Config final : public nvinfer1::IBuilderConfig {
   nvinfer1::TacticSources getTacticSources() const noexcept override { return sources_; }
   void setProgressMonitor(nvinfer1::IProgressMonitor* monitor) noexcept override { monitor_ = monitor; }
   nvinfer1::IProgressMonitor* getProgressMonitor() const noexcept override { return monitor_; }
+  void setInt8Calibrator(nvinfer1::IInt8Calibrator* calibrator) noexcept override {
+    precision_.calibrator = calibrator;
+  }
+  nvinfer1::IInt8Calibrator* getInt8Calibrator() const noexcept override { return precision_.calibrator; }
+  bool setCalibrationProfile(const nvinfer1::IOptimizationProfile* profile) noexcept override;
+  const nvinfer1::IOptimizationProfile* getCalibrationProfile() noexcept override {
+    return precision_.calibration_profile.get();
+  }
+  void setQuantizationFlags(nvinfer1::QuantizationFlags flags) noexcept override {
+    precision_.quantization_flags = flags;
+  }
+  nvinfer1::QuantizationFlags getQuantizationFlags() const noexcept override { return precision_.quantization_flags; }
 
  private:
   static constexpr nvinfer1::TacticSources kAllSources = 0b11111;
@@ -67,6 +81,7 @@ class Config final : public nvinfer1::IBuilderConfig {
   bool optimise_ = true;
   bool hopper_tactics_ = true;
   nvinfer1::IProgressMonitor* monitor_ = nullptr;
+  PrecisionSettings precision_;
 };
 
 }  // namespace stoker::api

@@ -54,6 +54,7 @@ Family selection_operators();
 Family sequence_operators();
 Family shape_operators();
 Family signal_operators();
+Family summary_operators();
 
 const Family& all_operators();
 /// Null if there is none.

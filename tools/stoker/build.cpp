@@ -11,6 +11,8 @@ namespace {
 
 using namespace nvinfer1;
 
+constexpr uint32_t kStronglyTyped = 1U << static_cast<int>(NetworkDefinitionCreationFlag::kSTRONGLY_TYPED);
+
 struct ShapeRange {
   Shape min, opt, max;
 };
@@ -55,9 +57,6 @@ void fill_profile(IOptimizationProfile& profile, const INetworkDefinition& netwo
 
 void configure(IBuilderConfig& config, const Options& options) {
   const BuildOptions& build = options.build;
-  if (build.fp16) config.setFlag(BuilderFlag::kFP16);
-  if (build.bf16) config.setFlag(BuilderFlag::kBF16);
-  if (build.int8) config.setFlag(BuilderFlag::kINT8);
   if (build.no_tf32) config.clearFlag(BuilderFlag::kTF32);
   if (build.level) config.setBuilderOptimizationLevel(*build.level);
   if (build.workspace_bytes) config.setMemoryPoolLimit(MemoryPoolType::kWORKSPACE, *build.workspace_bytes);
@@ -70,18 +69,24 @@ void configure(IBuilderConfig& config, const Options& options) {
 
 }  // namespace
 
-std::unique_ptr<IHostMemory> build_engine(const Options& options, const Inputs& inputs, Console& console) {
-  const auto builder = owned(createInferBuilder(console));
-  const auto network = owned(builder->createNetworkV2(0));
+Build::Build(const Options& options, const Inputs& inputs, Console& console)
+    : builder(owned(createInferBuilder(console))),
+      network(owned(builder->createNetworkV2(options.build.precision.strongly_typed ? kStronglyTyped : 0))),
+      config(owned(builder->createBuilderConfig())),
+      precision(options.build.precision, *config, console) {
   checked(owned(nvonnxparser::createParser(*network, console))->parseFromFile(options.onnx.c_str(), 0));
-
   IOptimizationProfile* profile = checked(builder->createOptimizationProfile());
   fill_profile(*profile, *network, options.build, inputs, console);
-  const auto config = owned(builder->createBuilderConfig());
   checked(config->addOptimizationProfile(profile) >= 0);
   configure(*config, options);
   config->setProgressMonitor(&console);
-  return owned(builder->buildSerializedNetwork(*network, *config));
+}
+
+std::unique_ptr<IHostMemory> build_engine(const Options& options, const Inputs& inputs, Console& console) {
+  const Build build(options, inputs, console);
+  auto file = owned(build.builder->buildSerializedNetwork(*build.network, *build.config));
+  build.precision.save_cache();
+  return file;
 }
 
 }  // namespace command

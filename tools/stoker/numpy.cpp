@@ -9,6 +9,7 @@
 #include <deque>
 #include <memory>
 
+#include "files.h"
 #include "syntax.h"
 
 namespace command {
@@ -84,6 +85,25 @@ std::string to_npy(const Array& array) {
   return std::string(kMagic) + version_and_length + header + array.bytes;
 }
 
+std::vector<NamedArray> read_npz(const std::string& path) {
+  const std::unique_ptr<zip_t, void (*)(zip_t*)> archive(zip_open(path.c_str(), ZIP_RDONLY, nullptr), zip_discard);
+  if (!archive) fail("it is missing, or not a .npz file");
+  std::vector<NamedArray> arrays;
+  for (zip_int64_t index = 0; index < zip_get_num_entries(archive.get(), 0); ++index) {
+    zip_stat_t entry;
+    const std::unique_ptr<zip_file_t, int (*)(zip_file_t*)> member(zip_fopen_index(archive.get(), index, 0),
+                                                                   zip_fclose);
+    if (!member || zip_stat_index(archive.get(), index, 0, &entry) != 0) fail("{}", zip_strerror(archive.get()));
+    // Asking for more than there is makes the library reach the end, where it checks the sum.
+    std::string bytes(entry.size + 1, '\0');
+    if (zip_fread(member.get(), bytes.data(), bytes.size()) != entry.size) fail("'{}' is damaged", entry.name);
+    bytes.pop_back();
+    const std::string name = entry.name;
+    arrays.push_back({name.substr(0, name.rfind(".npy")), read_npy(bytes)});
+  }
+  return arrays;
+}
+
 }  // namespace
 
 DataType numpy_type_for(DataType type) {
@@ -112,6 +132,13 @@ Array read_npy(std::string_view file) {
   if (type.starts_with('>')) swap_byte_order(array);
   if (header_field(header, "'fortran_order'", "", " ,}") == "True") reorder_from_column_major(array);
   return array;
+}
+
+std::vector<NamedArray> read_arrays(const std::string& path) try {
+  if (path.ends_with(".npy")) return {{path, read_npy(read_file(path))}};
+  return read_npz(path);
+} catch (const std::runtime_error& failure) {
+  fail("cannot read '{}': {}", path, failure.what());
 }
 
 void write_npz(const std::string& path, const std::vector<NamedArray>& arrays) {

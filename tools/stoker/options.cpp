@@ -9,6 +9,8 @@
 #include <set>
 #include <span>
 
+#include "flags.h"
+
 namespace command {
 namespace {
 
@@ -16,19 +18,6 @@ using nvinfer1::TacticSource;
 
 constexpr const char* kBuilding = "Building";
 constexpr const char* kRunning = "Running";
-
-/// Adds a flag with a value, which `read` takes in. Its errors get the flag's name.
-CLI::Option* add_parsed(CLI::App& app, const std::string& flag, const std::string& help,
-                        const std::function<void(const std::string&)>& read) {
-  const auto named = [flag, read](const std::string& text) {
-    try {
-      read(text);
-    } catch (const std::runtime_error& failure) {
-      fail("{}: {}", flag, failure.what());
-    }
-  };
-  return app.add_option_function<std::string>(flag, named, help);
-}
 
 template <class Value, class Parse>
 CLI::Option* add_per_input(CLI::App& app, const std::string& flag, PerInput<Value>& given, Parse parse,
@@ -41,17 +30,6 @@ CLI::Option* add_per_input(CLI::App& app, const std::string& flag, PerInput<Valu
 
 void add_shapes(CLI::App& app, const std::string& flag, PerInput<Shape>& shapes, const std::string& help) {
   add_per_input(app, flag, shapes, parse_shape, help)->type_name("NAME:1x3x8,...");
-}
-
-/// The folder is checked now, so that a slip does not cost a whole build.
-void add_output_file(CLI::App& app, const std::string& flag, std::string& path, const std::string& help) {
-  add_parsed(app, flag, help, [&path](const std::string& text) {
-    const std::filesystem::path file = std::filesystem::absolute(text);
-    if (!std::filesystem::is_directory(file.parent_path()))
-      fail("there is no folder '{}'", file.parent_path().string());
-    if (std::filesystem::is_directory(file)) fail("'{}' is a folder", text);
-    path = text;
-  })->type_name("FILE");
 }
 
 /// Unlike CLI::Range, it refuses NaN.
@@ -112,9 +90,7 @@ void add_build_flags(CLI::App& app, BuildOptions& build) {
   add_shapes(app, "--minShapes", build.min_shapes, "The least shapes that the engine accepts");
   add_shapes(app, "--optShapes", build.opt_shapes, "The shapes that it is tuned for");
   add_shapes(app, "--maxShapes", build.max_shapes, "The greatest shapes that it accepts");
-  app.add_flag("--fp16", build.fp16, "Use FP16 where it is safe");
-  app.add_flag("--bf16", build.bf16, "Use BF16 where it is safe");
-  app.add_flag("--int8", build.int8, "Accepted with a warning: products stay in the other precisions");
+  add_precision_flags(app, build.precision);
   app.add_flag("--noTF32", build.no_tf32, "Keep FP32 products in full precision");
   app.add_flag("--noOptimize", build.no_optimize, "Neither rewrite nor fuse the graph");
   app.add_option("--builderOptimizationLevel", build.level, "0 times no tactics, 5 the most (default: 3)")
@@ -168,7 +144,7 @@ void check_values(std::span<const char* const> words) {
 }
 
 void check_nothing_read_is_replaced(const Options& options) {
-  std::vector read{options.onnx, options.load_engine};
+  std::vector read{options.onnx, options.load_engine, options.build.precision.cache, options.build.precision.samples};
   for (const auto& [name, path] : options.input_files.values) read.push_back(path);
   const ReportOptions& report = options.report;
   for (const std::string& written : {options.save_engine, report.output_json, report.outputs_npz, report.times_json,

@@ -8,13 +8,12 @@
 
 #include "array.h"
 #include "per_input.h"
+#include "precision.h"
 
 namespace command {
 
 struct BuildOptions {
-  bool fp16 = false;
-  bool bf16 = false;
-  bool int8 = false;
+  PrecisionOptions precision;
   bool no_tf32 = false;
   std::optional<int> level;
   std::optional<size_t> workspace_bytes;
