@@ -7,6 +7,7 @@
 #include "NvInfer.h"
 #include "stoker/device.h"
 #include "stoker/precision.h"
+#include "stoker/verify.h"
 
 namespace stoker {
 

@@ -37,13 +37,6 @@ std::string listed(const std::vector<std::string>& names) {
                      shown < names.size() ? fmt::format(" and {} more", names.size() - shown) : "");
 }
 
-bool quantises_itself(const Network& network) {
-  const std::vector<TensorId> varying = activations(network);
-  return std::ranges::any_of(network.nodes, [&](const network::Node& node) {
-    return node.op.ends_with("QuantizeLinear") && !node.inputs.empty() && std::ranges::count(varying, node.inputs[0]);
-  });
-}
-
 std::vector<TensorId> lacking_a_range(const Network& network, const BuildOptions& options) {
   std::vector<TensorId> tensors = network::quantised_activations(network);
   std::erase_if(tensors, [&](TensorId id) { return options.ranges.contains(network.tensors[id].name); });
@@ -177,6 +170,12 @@ Ranges ranges_of(const Network& network, const std::vector<TensorId>& tensors, c
   return ranges;
 }
 
+/// A target that is not there cannot run, so the machine's own device stands in.
+Device device_to_measure_on(const engine::Placement& placement) {
+  Device device = engine::device_for_build(placement, {});
+  return device->present() ? device : engine::device_for_build({.device = placement.device}, {});
+}
+
 void measure(const Network& network, const std::vector<TensorId>& to_range, const Evidence& evidence,
              const Device& device, BuildOptions& options, const Log& log) {
   // FP8 is as precise for small values as for large ones, so clipping gains it nothing.
@@ -199,9 +198,11 @@ void measure(const Network& network, const std::vector<TensorId>& to_range, cons
 
 }  // namespace
 
-Device device_to_measure_on(const engine::Placement& placement) {
-  Device device = engine::device_for_build(placement, {});
-  return device->present() ? device : engine::device_for_build({.device = placement.device}, {});
+bool quantises_itself(const Network& network) {
+  const std::vector<TensorId> varying = activations(network);
+  return std::ranges::any_of(network.nodes, [&](const network::Node& node) {
+    return node.op.ends_with("QuantizeLinear") && !node.inputs.empty() && std::ranges::count(varying, node.inputs[0]);
+  });
 }
 
 BuildOptions calibrated(const Network& network, BuildOptions options, const Evidence& evidence,

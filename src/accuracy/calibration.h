@@ -29,7 +29,7 @@ struct Evidence {
 network::BuildOptions calibrated(const network::Network& network, network::BuildOptions options,
                                  const Evidence& evidence, const engine::Placement& placement, const Log& log);
 
-/// The device that runs what a build for this placement must run.
-Device device_to_measure_on(const engine::Placement& placement);
+/// Whether the network has Q/DQ nodes on its activations. It is then not calibrated.
+bool quantises_itself(const network::Network& network);
 
 }  // namespace stoker::accuracy

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <span>
 
 #include "api/boundary.h"
 #include "api/config.h"
@@ -136,10 +135,17 @@ HostTensor to_tensor(const HostArray& array, std::optional<DType> wanted) {
   return {dtype, shape, Bytes::adopt(std::move(data))};
 }
 
+std::span<const HostArray> arrays_of(const Sample& sample) {
+  if (sample.nbArrays <= 0) return {};
+  const std::span arrays(required(sample.arrays, "the list of arrays"), sample.nbArrays);
+  for (const HostArray& array : arrays) required(array.name, "an array's name");
+  return arrays;
+}
+
 accuracy::Tensors inputs_in(const Sample& sample, const network::Network& network) try {
-  const std::span arrays(sample.arrays, sample.arrays == nullptr ? 0 : std::max(sample.nbArrays, 0));
+  const std::span arrays = arrays_of(sample);
   std::vector<std::string_view> names;
-  for (const HostArray& array : arrays) names.emplace_back(required(array.name, "an array's name"));
+  for (const HostArray& array : arrays) names.emplace_back(array.name);
   accuracy::Tensors inputs;
   for (const network::TensorId id : network.inputs) {
     const network::Tensor& input = network.tensors[id];

@@ -3,6 +3,7 @@
 
 #include <memory>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "accuracy/calibration.h"
@@ -32,6 +33,8 @@ struct Commission {
 
 Commission commission_of(Network& network, Config& config);
 
+/// Throws if one has no name.
+std::span<const HostArray> arrays_of(const Sample& sample);
 /// A copy of the sample's array for each input. Reals are converted to the input's real type, and integers likewise.
 accuracy::Tensors inputs_in(const Sample& sample, const network::Network& network);
 HostTensor to_tensor(const HostArray& array, std::optional<DType> wanted = {});

@@ -56,12 +56,13 @@ class Precision {
     for (const Value value : order_) measure(value);
   }
 
-  /// The attention that no fused kernel can serve, since those read and write 16 bits only.
+  /// The attention that no fused kernel can serve: one writes the type that it reads, and needs TF32 units for f32.
   std::vector<Value> wide_attention() const {
     std::vector<Value> found;
     std::ranges::copy_if(order_, std::back_inserter(found), [&](Value value) {
-      return graph_[value].as<ir::Attention>() &&
-             (facts_[value].factors.type == DType::f32 || options_.pins.widens_a_product(graph_[value]));
+      if (!graph_[value].as<ir::Attention>()) return false;
+      return facts_[value].factors.type == DType::f32 ? !options_.target.has_tf32()
+                                                      : options_.pins.widens_a_product(graph_[value]);
     });
     return found;
   }

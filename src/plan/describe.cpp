@@ -72,6 +72,7 @@ std::string sizes_of(const ir::Group& group, std::span<const int64_t> symbols) {
 std::string precision_of(const ir::Group& group) {
   if (const auto* product = group.as<ir::Product>())
     return product->tf32 ? "TF32" : info(group.slots[product->a.slot].dtype).label;
+  if (const auto* attention = group.as<ir::FusedAttention>(); attention && attention->tf32) return "TF32";
   const auto width = [&](int slot) {
     return std::pair(is_real(group.slots[slot].dtype), size_of(group.slots[slot].dtype));
   };

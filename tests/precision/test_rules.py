@@ -57,8 +57,8 @@ def test_products_that_must_differ_are_not_merged(stoker):
     stoker.check(attention(), {"x": normal(1, 2, 16, 16)}, flags[1], rtol=0, atol=0.03)
 
 
-@pytest.mark.parametrize(("node", "kind"), [("p", ("Attention", "FP16")), ("scores", ("MatMul", "TF32"))])
-def test_attention_stays_fused_unless_a_product_of_it_is_pinned(compiler, node, kind):
+@pytest.mark.parametrize(("node", "kind"), [("p", ("Attention", "FP16")), ("scores", ("Attention", "TF32"))])
+def test_fused_attention_follows_the_rules_of_its_products_only(compiler, node, kind):
     steps = layers(compiler, attention(), "--target=sm_80", "--fp16", f"--layerPrecisions={node}:fp32")
     found = {(step["LayerType"], step["Precision"]) for step in steps if step["Origins"][:1] == ["scores"]}
     assert kind in found

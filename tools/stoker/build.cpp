@@ -73,9 +73,9 @@ Build::Build(const Options& options, const Inputs& inputs, Console& console)
     : builder(owned(createInferBuilder(console))),
       network(owned(builder->createNetworkV2(options.build.precision.strongly_typed ? kStronglyTyped : 0))),
       config(owned(builder->createBuilderConfig())),
+      profile(checked(builder->createOptimizationProfile())),
       precision(options.build.precision, *config, console) {
   checked(owned(nvonnxparser::createParser(*network, console))->parseFromFile(options.onnx.c_str(), 0));
-  IOptimizationProfile* profile = checked(builder->createOptimizationProfile());
   fill_profile(*profile, *network, options.build, inputs, console);
   checked(config->addOptimizationProfile(profile) >= 0);
   configure(*config, options);

@@ -17,6 +17,7 @@ struct Build {
   std::unique_ptr<nvinfer1::IBuilder> builder;
   std::unique_ptr<nvinfer1::INetworkDefinition> network;
   std::unique_ptr<nvinfer1::IBuilderConfig> config;
+  nvinfer1::IOptimizationProfile* profile;
   PrecisionSetup precision;
 };
 

@@ -3,6 +3,7 @@
 
 #include <CLI/CLI.hpp>
 
+#include <cstdlib>
 #include <filesystem>
 #include <functional>
 #include <string>
@@ -33,6 +34,15 @@ inline void add_output_file(CLI::App& app, const std::string& flag, std::string&
     if (std::filesystem::is_directory(file)) fail("'{}' is a folder", text);
     path = text;
   })->type_name("FILE");
+}
+
+/// Unlike CLI::Range, it refuses NaN.
+inline CLI::Validator between(double least, double most) {
+  const auto check = [=](const std::string& text) {
+    const double number = std::strtod(text.c_str(), nullptr);
+    return number >= least && number <= most ? "" : fmt::format("expected {} to {}, found {}", least, most, text);
+  };
+  return {check, ""};
 }
 
 }  // namespace command

@@ -56,6 +56,7 @@ std::unique_ptr<ICudaEngine> read_and_load(const Options& options, Console& cons
 
 void run(const Options& options, Console& console) {
   console.set_verbose(options.verbose);
+  if (options.verify) return verify(options, console);
   if (!options.unused_flags.empty())
     console.warn("Nothing is built or run that these would affect: {}", fmt::join(options.unused_flags, " "));
   Inputs inputs(options);

@@ -3,7 +3,6 @@
 #include <CLI/CLI.hpp>
 
 #include <algorithm>
-#include <cstdlib>
 #include <filesystem>
 #include <functional>
 #include <set>
@@ -30,15 +29,6 @@ CLI::Option* add_per_input(CLI::App& app, const std::string& flag, PerInput<Valu
 
 void add_shapes(CLI::App& app, const std::string& flag, PerInput<Shape>& shapes, const std::string& help) {
   add_per_input(app, flag, shapes, parse_shape, help)->type_name("NAME:1x3x8,...");
-}
-
-/// Unlike CLI::Range, it refuses NaN.
-CLI::Validator between(double least, double most) {
-  const auto check = [=](const std::string& text) {
-    const double number = std::strtod(text.c_str(), nullptr);
-    return number >= least && number <= most ? "" : fmt::format("expected {} to {}, found {}", least, most, text);
-  };
-  return {check, ""};
 }
 
 void read_pool_sizes(const std::string& text, BuildOptions& build) {
@@ -164,20 +154,26 @@ std::optional<Options> parse_options(int argc, const char* const* argv) {
   app.set_version_flag("--version", "stoker " STOKER_VERSION);
   app.footer(
       "stoker check FILE   Lists a model's inputs and outputs, and all that stands in the way of a build\n"
+      "stoker verify FILE  Compares an engine with the model, and names the nodes at fault; it has its own --help\n"
       "stoker batch        Takes one command's flags from each line of the standard input\n"
       "stoker operators    Lists the operators that models may hold");
   app.get_formatter()->column_width(40);
   app.allow_extras();
   add_general_flags(app, options);
   add_build_flags(app, options.build);
-  add_run_flags(app, options.timing, options.report);
+  const int verbs = argc > 1 && std::string_view(argv[1]) == "verify" ? 1 : 0;
+  if (verbs == 1)
+    add_verify_flags(app, options);
+  else
+    add_run_flags(app, options.timing, options.report);
   try {
-    app.parse(argc, argv);
+    app.parse(argc - verbs, argv + verbs);
   } catch (const CLI::Success& request) {
     app.exit(request);
     return std::nullopt;
   }
   if (app.remaining_size() > 0) fail("unknown option '{}'; --help lists the options", app.remaining().front());
+  if (options.verify && options.onnx.empty()) fail("give a model: stoker verify FILE");
   if (options.onnx.empty() && options.load_engine.empty()) fail("give --onnx=FILE or --loadEngine=FILE, or try --help");
   check_nothing_read_is_replaced(options);
   options.unused_flags = unused_flags(app, options);

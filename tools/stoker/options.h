@@ -9,6 +9,7 @@
 #include "array.h"
 #include "per_input.h"
 #include "precision.h"
+#include "verify.h"
 
 namespace command {
 
@@ -47,6 +48,7 @@ struct Options {
   BuildOptions build;
   TimingOptions timing;
   ReportOptions report;
+  std::optional<VerifyOptions> verify;
   std::vector<std::string> unused_flags;  ///< Given, but with no effect beside the others.
 };
 

@@ -1,0 +1,1 @@
+stoker_tests(accuracy stoker_accuracy)
