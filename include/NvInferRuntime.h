@@ -2,4 +2,5 @@
 #pragma once
 
 #include "NvInferRuntimeCommon.h"
+#include "stoker/refit.h"
 #include "stoker/runtime.h"

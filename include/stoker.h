@@ -29,6 +29,20 @@ STOKER_API void setGraphOptimization(nvinfer1::IBuilderConfig& config, bool enab
 /// Whether Stoker's sm_90a tactics may be used, as they may by default.
 STOKER_API void setHopperTactics(nvinfer1::IBuilderConfig& config, bool enabled) noexcept;
 
+/// Text of the user's own, such as class names, for the engine file to keep under a key. A null value removes the key.
+STOKER_API bool setMetadata(nvinfer1::IBuilderConfig& config, const char* key, const char* value) noexcept;
+/// Null if there is no such key.
+STOKER_API const char* getMetadata(const nvinfer1::ICudaEngine& engine, const char* key) noexcept;
+/// The keys in order. Null after the last.
+STOKER_API const char* getMetadataKey(const nvinfer1::ICudaEngine& engine, int32_t index) noexcept;
+
+/// Whether a load may compile the kernels that an engine lacks for this GPU or release, as it may by default. If not,
+/// such an engine is an error.
+STOKER_API void setRecompilation(nvinfer1::IRuntime& runtime, bool allowed) noexcept;
+
+/// Makes a run that is in a Loop, on another thread, fail at its next iteration. Later runs are not affected.
+STOKER_API void cancel(nvinfer1::IExecutionContext& context) noexcept;
+
 /// Whether an ONNX model can be built, found without a GPU. The logger gets each input and output as information, and
 /// each node that stands in the way as an error.
 STOKER_API bool checkModel(const char* path, nvinfer1::ILogger& logger) noexcept;
@@ -39,8 +53,8 @@ STOKER_API uint64_t hashModel(const char* path, nvinfer1::ILogger& logger) noexc
 /// The operators that models may hold, such as "Relu" and "com.microsoft.Attention". Null after the last.
 STOKER_API const char* getOperatorName(int32_t index) noexcept;
 
-/// Writes an engine file so that a crash or a full disk leaves the old file whole.
-STOKER_API bool save(const nvinfer1::IHostMemory& engineFile, const char* path) noexcept;
+/// Writes an engine file or a timing cache so that a crash or a full disk leaves the old file whole.
+STOKER_API bool save(const nvinfer1::IHostMemory& file, const char* path) noexcept;
 
 /// Whether runs are replayed from CUDA graphs, as they are by default.
 STOKER_API void setGraphReplay(nvinfer1::IExecutionContext& context, bool enabled) noexcept;

@@ -66,17 +66,42 @@ enum class TacticSource : int32_t {
 };
 using TacticSources = uint32_t;
 
+/// There is no DLA, and a build for it is refused.
+enum class DeviceType : int32_t { kGPU = 0, kDLA = 1 };
+/// Every engine opens on every GPU, whatever the level: on another architecture it is compiled again.
+enum class HardwareCompatibilityLevel : int32_t { kNONE = 0, kAMPERE_PLUS = 1, kSAME_COMPUTE_CAPABILITY = 2 };
+/// Each only permits something, so none has an effect.
+enum class PreviewFeature : int32_t {
+  kPROFILE_SHARING_0806 = 0,
+  kALIASED_PLUGIN_IO_10_03 = 1,
+  kRUNTIME_ACTIVATION_RESIZE_10_10 = 2,
+};
+
+/// The fastest tactics that builds have found, and their compiled kernels. Builds on several threads may share one.
+/// An answer serves only the kind of GPU, the release and the build options that it was found with.
+class ITimingCache : stoker::Interface {
+ public:
+  virtual ~ITimingCache() = default;
+
+  virtual IHostMemory* serialize() const noexcept = 0;
+  /// Adds the answers that this one lacks. Those of different GPUs are kept apart, so there is never a mismatch.
+  virtual bool combine(const ITimingCache& inputCache, bool ignoreMismatch) noexcept = 0;
+  virtual bool reset() noexcept = 0;
+};
+
 /// The shapes that an engine accepts for its dynamic inputs, and those that it is tuned for. Its builder owns it.
 class IOptimizationProfile : stoker::Interface {
  public:
   virtual bool setDimensions(const char* inputName, OptProfileSelector select, const Dims& dims) noexcept = 0;
   virtual Dims getDimensions(const char* inputName, OptProfileSelector select) const noexcept = 0;
+  /// Whether each input that it names has all three shapes, of one rank and in order.
+  virtual bool isValid() const noexcept = 0;
 
  protected:
   ~IOptimizationProfile() = default;
 };
 
-class IBuilderConfig : stoker::Interface {
+class IBuilderConfig : stoker::Interface, public stoker::legacy::Config<IBuilderConfig> {
  public:
   virtual ~IBuilderConfig() = default;
 
@@ -101,7 +126,17 @@ class IBuilderConfig : stoker::Interface {
   virtual bool setTacticSources(TacticSources tacticSources) noexcept = 0;
   virtual TacticSources getTacticSources() const noexcept = 0;
 
-  /// The monitor must live through the builds that use it.
+  /// From what ITimingCache::serialize gave, or from no bytes. One that is damaged, or is not Stoker's, gives an empty
+  /// cache and a warning.
+  virtual ITimingCache* createTimingCache(const void* blob, std::size_t size) const noexcept = 0;
+  /// Builds take answers from the cache, and add their own to it.
+  virtual bool setTimingCache(const ITimingCache& cache, bool ignoreMismatch) noexcept = 0;
+  /// Null until one is set. The configuration keeps it alive.
+  virtual const ITimingCache* getTimingCache() const noexcept = 0;
+
+  virtual void setProfilingVerbosity(ProfilingVerbosity verbosity) noexcept = 0;
+  virtual ProfilingVerbosity getProfilingVerbosity() const noexcept = 0;
+
   virtual void setProgressMonitor(IProgressMonitor* monitor) noexcept = 0;
   virtual IProgressMonitor* getProgressMonitor() const noexcept = 0;
 
@@ -120,6 +155,27 @@ class IBuilderConfig : stoker::Interface {
   }
   bool getQuantizationFlag(QuantizationFlag flag) const noexcept { return (getQuantizationFlags() & bit(flag)) != 0; }
 
+  // A build refuses any but the default of these.
+  virtual void setDefaultDeviceType(DeviceType deviceType) noexcept = 0;
+  virtual DeviceType getDefaultDeviceType() const noexcept = 0;
+  virtual void setDLACore(int32_t dlaCore) noexcept = 0;
+  virtual int32_t getDLACore() const noexcept = 0;
+  virtual void setEngineCapability(EngineCapability capability) noexcept = 0;
+  virtual EngineCapability getEngineCapability() const noexcept = 0;
+
+  // These are kept, and change nothing: tactics are timed on the builder's own stream until their times are steady, and
+  // an engine uses no stream but its caller's.
+  virtual void setProfileStream(cudaStream_t stream) noexcept = 0;
+  virtual cudaStream_t getProfileStream() const noexcept = 0;
+  virtual void setAvgTimingIterations(int32_t avgTiming) noexcept = 0;
+  virtual int32_t getAvgTimingIterations() const noexcept = 0;
+  virtual void setMaxAuxStreams(int32_t nbStreams) noexcept = 0;
+  virtual int32_t getMaxAuxStreams() const noexcept = 0;
+  virtual void setHardwareCompatibilityLevel(HardwareCompatibilityLevel level) noexcept = 0;
+  virtual HardwareCompatibilityLevel getHardwareCompatibilityLevel() const noexcept = 0;
+  virtual void setPreviewFeature(PreviewFeature feature, bool enable) noexcept = 0;
+  virtual bool getPreviewFeature(PreviewFeature feature) const noexcept = 0;
+
  private:
   template <class Flag>
   static uint32_t bit(Flag flag) noexcept {
@@ -132,7 +188,7 @@ class IBuilderConfig : stoker::Interface {
 enum class NetworkDefinitionCreationFlag : int32_t { kEXPLICIT_BATCH = 0, kSTRONGLY_TYPED = 1 };
 using NetworkDefinitionCreationFlags = uint32_t;
 
-class IBuilder : stoker::Interface {
+class IBuilder : public stoker::Recorded, public stoker::legacy::Builder<IBuilder> {
  public:
   virtual ~IBuilder() = default;
 
@@ -144,6 +200,19 @@ class IBuilder : stoker::Interface {
   virtual IHostMemory* buildSerializedNetwork(INetworkDefinition& network, IBuilderConfig& config) noexcept = 0;
   /// Builds, then loads the engine on the same device.
   virtual ICudaEngine* buildEngineWithConfig(INetworkDefinition& network, IBuilderConfig& config) noexcept = 0;
+
+  /// Of the default device. Every GPU has the first two, and the CPU none.
+  virtual bool platformHasFastFp16() const noexcept = 0;
+  virtual bool platformHasFastInt8() const noexcept = 0;
+  virtual bool platformHasTf32() const noexcept = 0;
+  int32_t getNbDLACores() const noexcept { return 0; }
+  int32_t getMaxDLABatchSize() const noexcept { return 0; }
+
+  /// As IRuntime's, for builds.
+  virtual void setGpuAllocator(IGpuAllocator* allocator) noexcept = 0;
+  virtual bool setMaxThreads(int32_t maxThreads) noexcept = 0;
+  virtual int32_t getMaxThreads() const noexcept = 0;
+  virtual ILogger* getLogger() const noexcept = 0;
 };
 
 STOKER_API IBuilder* createInferBuilder(ILogger& logger) noexcept;

@@ -56,7 +56,8 @@ class IDevice : Interface {
   /// Host memory that IStream::copy reads and writes without waiting.
   virtual IBuffer* allocatePinned(std::size_t bytes) noexcept = 0;
   virtual IStream* createStream() noexcept = 0;
-  virtual IEvent* createEvent() noexcept = 0;
+  /// The host sleeps while it waits for an event that is `blocking`, and otherwise spins.
+  virtual IEvent* createEvent(bool blocking = false) noexcept = 0;
 };
 
 /// The device that the engine runs on.

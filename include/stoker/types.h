@@ -4,14 +4,19 @@
 #include <cstddef>
 #include <cstdint>
 
-// Programs count on these headers to bring CUDA's. Where there are none, the one type that is needed is declared here.
+// Programs count on these headers to bring CUDA's. Where there are none, the two types that are needed are declared
+// here.
 #if __has_include(<cuda_runtime_api.h>)
 #include <cuda_runtime_api.h>
 #else
 using cudaStream_t = struct CUstream_st*;
+using cudaEvent_t = struct CUevent_st*;
 #endif
 
 #define STOKER_API __attribute__((visibility("default")))
+// Programs mark their own declarations with these.
+#define TENSORRTAPI STOKER_API
+#define TRT_DEPRECATED [[deprecated]]
 
 namespace stoker {
 
@@ -116,17 +121,11 @@ class Weights {
   int64_t count;
 };
 
-/// Bytes that the library made, such as an engine file. They live until this is deleted.
-class IHostMemory : stoker::Interface {
- public:
-  virtual ~IHostMemory() = default;
-
-  virtual void* data() const noexcept = 0;
-  virtual std::size_t size() const noexcept = 0;
-  virtual DataType type() const noexcept = 0;
-};
-
 }  // namespace nvinfer1
 
 /// NV_TENSORRT_VERSION, as the library was built with it.
 extern "C" STOKER_API int32_t getInferLibVersion() noexcept;
+extern "C" STOKER_API int32_t getInferLibMajorVersion() noexcept;
+extern "C" STOKER_API int32_t getInferLibMinorVersion() noexcept;
+extern "C" STOKER_API int32_t getInferLibPatchVersion() noexcept;
+extern "C" STOKER_API int32_t getInferLibBuildVersion() noexcept;

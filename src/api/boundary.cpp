@@ -1,37 +1,12 @@
 #include "api/boundary.h"
 
-#include <memory>
-#include <mutex>
 #include <new>
 
 #include "NvInferVersion.h"
 
-namespace stoker {
+namespace stoker::api {
 
-/// Calls a logger, unless it has been destroyed.
-class LoggerLink {
- public:
-  explicit LoggerLink(nvinfer1::ILogger& logger) : logger_(&logger) {
-    // The token is made on first use, so that a global logger needs no constructor to have run.
-    static std::mutex mutex;
-    const std::lock_guard lock(mutex);
-    std::shared_ptr<void>& token = logger.lifetime_.token_;
-    if (!token) token = std::make_shared<char>();
-    alive_ = token;
-  }
-
-  void operator()(Severity severity, const std::string& message) const {
-    if (!alive_.expired()) logger_->log(static_cast<nvinfer1::ILogger::Severity>(severity), message.c_str());
-  }
-
- private:
-  nvinfer1::ILogger* logger_;
-  std::weak_ptr<void> alive_;
-};
-
-namespace api {
-
-Log log_to(nvinfer1::ILogger& logger) { return Log(LoggerLink(logger)); }
+Log log_to(nvinfer1::ILogger& logger) { return Channel(logger).log(); }
 
 void report_failure(const Log& log, const char* call) noexcept {
   try {
@@ -47,7 +22,10 @@ void report_failure(const Log& log, const char* call) noexcept {
   }
 }
 
-}  // namespace api
-}  // namespace stoker
+}  // namespace stoker::api
 
 int32_t getInferLibVersion() noexcept { return NV_TENSORRT_VERSION; }
+int32_t getInferLibMajorVersion() noexcept { return NV_TENSORRT_MAJOR; }
+int32_t getInferLibMinorVersion() noexcept { return NV_TENSORRT_MINOR; }
+int32_t getInferLibPatchVersion() noexcept { return NV_TENSORRT_PATCH; }
+int32_t getInferLibBuildVersion() noexcept { return NV_TENSORRT_BUILD; }

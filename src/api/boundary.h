@@ -2,9 +2,11 @@
 #pragma once
 
 #include <exception>
+#include <span>
 #include <type_traits>
 #include <utility>
 
+#include "api/channel.h"
 #include "base/error.h"
 #include "base/log.h"
 #include "stoker/callbacks.h"
@@ -44,11 +46,14 @@ T* create(const Log& log, const char* call, Args&&... args) noexcept {
   return guard(log, call, nullptr, [&] { return new T(std::forward<Args>(args)...); });
 }
 
-/// For the free functions, which start from a logger. T is made from the arguments and then its Log.
+/// For the free functions, which start from a logger. T is made from the arguments and then its Channel, or its Log.
 template <class T, class... Args>
 T* create_with(nvinfer1::ILogger& logger, Args&... args) noexcept {
   try {
-    return new T(args..., log_to(logger));
+    if constexpr (std::is_constructible_v<T, Args&..., Channel>)
+      return new T(args..., Channel(logger));
+    else
+      return new T(args..., log_to(logger));
   } catch (const std::exception& failure) {
     logger.log(nvinfer1::ILogger::Severity::kERROR, failure.what());
     return nullptr;
@@ -59,6 +64,10 @@ template <class T>
 T* required(T* pointer, const char* what) {
   STOKER_CHECK(pointer != nullptr, "{} is null", what);
   return pointer;
+}
+
+inline std::span<const std::byte> to_span(const void* blob, size_t size) {
+  return {static_cast<const std::byte*>(size == 0 ? blob : required(blob, "the blob")), size};
 }
 
 inline const char* text_or_empty(const char* text) { return text == nullptr ? "" : text; }

@@ -7,8 +7,10 @@
 #include "api/boundary.h"
 #include "api/config.h"
 #include "api/network.h"
+#include "api/resources.h"
 #include "api/runtime.h"
 #include "api/values.h"
+#include "engine/placement.h"
 
 namespace stoker::api {
 
@@ -47,48 +49,63 @@ class PhaseReporter : Interface {
   int total_ = 0;
 };
 
-class Builder final : public IBuilder {
+class Builder final : public WithResources<IBuilder> {
  public:
-  explicit Builder(Log log) : log_(std::move(log)) {}
+  using WithResources::WithResources;
 
   INetworkDefinition* createNetworkV2(NetworkDefinitionCreationFlags flags) noexcept override {
     constexpr uint32_t kStronglyTyped = 1U << static_cast<int>(NetworkDefinitionCreationFlag::kSTRONGLY_TYPED);
-    return guard(log_, __func__, nullptr, [&] {
+    return guard(log(), __func__, nullptr, [&] {
       STOKER_CHECK(flags < 2 * kStronglyTyped, "the flags {:#x} include one that is unknown", flags);
-      return new Network((flags & kStronglyTyped) != 0, log_);
+      return new Network((flags & kStronglyTyped) != 0, log());
     });
   }
 
-  IBuilderConfig* createBuilderConfig() noexcept override { return create<Config>(log_, __func__, log_); }
+  IBuilderConfig* createBuilderConfig() noexcept override { return create<Config>(log(), __func__, log()); }
 
   IOptimizationProfile* createOptimizationProfile() noexcept override {
-    return guard(log_, __func__, nullptr,
-                 [&] { return profiles_.emplace_back(std::make_shared<Profile>(log_)).get(); });
+    return guard(log(), __func__, nullptr,
+                 [&] { return profiles_.emplace_back(std::make_shared<Profile>(log())).get(); });
   }
 
   IHostMemory* buildSerializedNetwork(INetworkDefinition& network, IBuilderConfig& config) noexcept override {
-    return guard(log_, __func__, nullptr, [&] {
-      return to_host_memory(build(static_cast<Network&>(network), static_cast<Config&>(config)), log_);
+    return guard(log(), __func__, nullptr, [&] {
+      return to_host_memory(build(static_cast<Network&>(network), static_cast<Config&>(config)), log());
     });
   }
 
   ICudaEngine* buildEngineWithConfig(INetworkDefinition& network, IBuilderConfig& config) noexcept override {
-    return guard(log_, __func__, nullptr, [&] {
+    return guard(log(), __func__, nullptr, [&] {
       auto& settings = static_cast<Config&>(config);
       const Bytes file = build(static_cast<Network&>(network), settings);
-      return new Engine(engine::Engine::load(file, settings.placement(), log_), log_);
+      return new Engine(engine::Engine::load(file, placement_of(settings), log()), channel().branch());
     });
   }
 
+  bool platformHasFastFp16() const noexcept override { return default_target().is_gpu(); }
+  bool platformHasFastInt8() const noexcept override { return default_target().is_gpu(); }
+  bool platformHasTf32() const noexcept override { return default_target().has_tf32(); }
+
  private:
-  Bytes build(Network& network, Config& config) const {
-    const Commission commission = commission_of(network, config);
-    PhaseReporter reporter(config.getProgressMonitor());
-    return engine::build(commission.network, commission.options, config.placement(), log_,
-                         std::bind_front(&PhaseReporter::report, &reporter));
+  /// A GPU that cannot be used has nothing; the build then says why.
+  static ir::Target default_target() noexcept {
+    return guard({}, __func__, ir::Target(), [] { return engine::device_for_build({}, {})->target(); });
   }
 
-  Log log_;
+  engine::Placement placement_of(Config& config) const {
+    engine::Placement placement = config.placement();
+    placement.allocator = allocator();
+    return placement;
+  }
+
+  Bytes build(Network& network, Config& config) const {
+    const os::ThreadLimit limit(getMaxThreads());
+    const Commission commission = commission_of(network, config);
+    PhaseReporter reporter(config.getProgressMonitor());
+    return engine::build(commission.network, commission.options, placement_of(config), log(),
+                         std::bind_front(&PhaseReporter::report, &reporter), config.reuse());
+  }
+
   std::vector<std::shared_ptr<Profile>> profiles_;
 };
 

@@ -1,6 +1,8 @@
 #include "api/config.h"
 
+#include <algorithm>
 #include <bit>
+#include <functional>
 #include <limits>
 
 #include "api/boundary.h"
@@ -17,20 +19,17 @@ constexpr int kHighestLevel = 5;
 constexpr int kFlagCount = static_cast<int>(BuilderFlag::kDISTRIBUTIVE_INDEPENDENCE) + 1;
 
 // Every other flag is obeyed, or only permits something, or asks for what Stoker always does.
-constexpr std::array<std::pair<BuilderFlag, const char*>, 12> kRefusedFlags{{
+constexpr auto kRefusedFlags = std::to_array<std::pair<BuilderFlag, const char*>>({
     {BuilderFlag::kDEBUG, "kDEBUG"},
-    {BuilderFlag::kREFIT, "kREFIT"},
     {BuilderFlag::kSAFETY_SCOPE, "kSAFETY_SCOPE"},
-    {BuilderFlag::kERROR_ON_TIMING_CACHE_MISS, "kERROR_ON_TIMING_CACHE_MISS"},
     {BuilderFlag::kSTRIP_PLAN, "kSTRIP_PLAN"},
-    {BuilderFlag::kREFIT_IDENTICAL, "kREFIT_IDENTICAL"},
     {BuilderFlag::kWEIGHT_STREAMING, "kWEIGHT_STREAMING"},
     {BuilderFlag::kINT4, "kINT4"},
     {BuilderFlag::kREFIT_INDIVIDUAL, "kREFIT_INDIVIDUAL"},
     {BuilderFlag::kSTRICT_NANS, "kSTRICT_NANS"},
     {BuilderFlag::kFP4, "kFP4"},
     {BuilderFlag::kDISTRIBUTIVE_INDEPENDENCE, "kDISTRIBUTIVE_INDEPENDENCE"},
-}};
+});
 
 }  // namespace
 
@@ -63,9 +62,19 @@ Dims Profile::getDimensions(const char* name, OptProfileSelector select) const n
   });
 }
 
+bool Profile::isValid() const noexcept {
+  return std::ranges::all_of(shapes_, [](const auto& entry) {
+    const auto& [min, opt, max] = entry.second;
+    return min && opt && max && std::ranges::equal(*min, *opt, std::less_equal()) &&
+           std::ranges::equal(*opt, *max, std::less_equal());
+  });
+}
+
 network::BuildOptions Config::options() const {
   STOKER_CHECK(flags_ >> kFlagCount == 0, "builder flag {} is unknown", std::bit_width(flags_) - 1);
   for (const auto& [flag, name] : kRefusedFlags) STOKER_CHECK(!getFlag(flag), "BuilderFlag::{} is not supported", name);
+  STOKER_CHECK(device_type_ == DeviceType::kGPU && dla_core_ == -1, "Stoker cannot build for a DLA");
+  STOKER_CHECK(capability_ == EngineCapability::kSTANDARD, "only EngineCapability::kSTANDARD is supported");
   const auto allows = [&](TacticSource source) { return (sources_ >> static_cast<int>(source) & 1) != 0; };
   network::BuildOptions options{
       .fp16 = getFlag(BuilderFlag::kFP16),
@@ -76,13 +85,22 @@ network::BuildOptions Config::options() const {
       .optimization_level = level_,
       .workspace_limit = workspace_limit_,
       .tactic_sources = {allows(TacticSource::kCUBLAS_LT), allows(TacticSource::kCUDNN), hopper_tactics_},
+      .metadata = metadata_,
       .optimise = optimise_,
       .precision_rules = precision_.rules,
       .rules_are_preferences =
           getFlag(BuilderFlag::kPREFER_PRECISION_CONSTRAINTS) && !getFlag(BuilderFlag::kOBEY_PRECISION_CONSTRAINTS),
+      .refittable = getFlag(BuilderFlag::kREFIT) || getFlag(BuilderFlag::kREFIT_IDENTICAL),
+      .profiling_verbosity = static_cast<int>(verbosity_),
   };
   for (const auto& profile : profiles_) options.profiles.push_back(profile->ranges());
   return options;
+}
+
+engine::Reuse Config::reuse() const {
+  return {.cache = cache_ && !getFlag(BuilderFlag::kDISABLE_TIMING_CACHE) ? cache_->shared() : nullptr,
+          .may_miss = !getFlag(BuilderFlag::kERROR_ON_TIMING_CACHE_MISS),
+          .keep_binaries = !getFlag(BuilderFlag::kDISABLE_COMPILATION_CACHE)};
 }
 
 void Config::setMemoryPoolLimit(MemoryPoolType pool, size_t bytes) noexcept {
@@ -118,9 +136,22 @@ bool Config::setTacticSources(TacticSources sources) noexcept {
   });
 }
 
+void Config::setPreviewFeature(PreviewFeature feature, bool enable) noexcept {
+  previews_.erase(feature);
+  if (enable) attempt(log_, __func__, [&] { previews_.insert(feature); });
+}
+
 }  // namespace stoker::api
 
 namespace stoker {
+
+bool setMetadata(nvinfer1::IBuilderConfig& config, const char* key, const char* value) noexcept {
+  auto& self = static_cast<api::Config&>(config);
+  return api::attempt(self.log(), __func__, [&] {
+    self.metadata().erase(api::required(key, "the key"));
+    if (value != nullptr) self.metadata().emplace(key, value);
+  });
+}
 
 void setDevice(nvinfer1::IBuilderConfig& config, const char* device) noexcept {
   auto& self = static_cast<api::Config&>(config);

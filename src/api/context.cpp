@@ -1,5 +1,7 @@
 #include "engine/context.h"
 
+#include <algorithm>
+#include <array>
 #include <map>
 #include <optional>
 
@@ -14,15 +16,26 @@ using namespace nvinfer1;
 
 namespace {
 
-class Context final : public IExecutionContext {
- public:
-  explicit Context(const Engine& engine) : engine_(engine.loaded(), engine.log()), context_(engine.loaded()) {}
+engine::Context::Arena to_arena(ExecutionContextAllocationStrategy strategy) {
+  using enum engine::Context::Arena;
+  static constexpr std::array kArenas{every_profile, current_profile, nothing};
+  return item_at(kArenas, static_cast<int>(strategy), "allocation strategy");
+}
 
-  void set_replay(bool enabled) noexcept {
-    attempt(log(), "setGraphReplay", [&] { context_.set_replay(enabled); });
-  }
+class Context final : public WithChannel<IExecutionContext> {
+ public:
+  Context(const Engine& engine, ExecutionContextAllocationStrategy strategy)
+      : WithChannel(engine.channel().branch()),
+        engine_(engine.loaded(), engine.channel().branch()),
+        context_(engine.loaded(), to_arena(strategy)) {}
+
+  engine::Context& inner() const { return context_; }
 
   const ICudaEngine& getEngine() const noexcept override { return engine_; }
+  void setName(const char* name) noexcept override {
+    attempt(log(), __func__, [&] { name_ = required(name, "the name"); });
+  }
+  const char* getName() const noexcept override { return name_.c_str(); }
 
   bool setOptimizationProfileAsync(int32_t profile, cudaStream_t /*stream*/) noexcept override {
     return attempt(log(), __func__, [&] { context_.set_profile(profile); });
@@ -33,8 +46,27 @@ class Context final : public IExecutionContext {
     return attempt(log(), __func__, [&] { context_.set_input_shape(engine_.port_index(name), to_extents(dims)); });
   }
   bool allInputDimensionsSpecified() const noexcept override { return context_.all_shapes_set(); }
+  int32_t inferShapes(int32_t most_names, const char** names) noexcept override {
+    return guard(log(), __func__, -1, [&] {
+      const std::vector<int> ports = context_.inputs_without_shape();
+      for (int k = 0; k < std::min<int>(most_names, std::ssize(ports)); ++k)
+        required(names, "the array of names")[k] = engine_.getIOTensorName(ports[k]);
+      return static_cast<int32_t>(ports.size());
+    });
+  }
   Dims getTensorShape(const char* name) const noexcept override {
     return guard(log(), __func__, kInvalidDims, [&] { return to_dims(context_.shape(engine_.port_index(name))); });
+  }
+  Dims getTensorStrides(const char* name) const noexcept override {
+    return guard(log(), __func__, kInvalidDims, [&] {
+      Extents strides = context_.shape(engine_.port_index(name));
+      int64_t stride = 1;
+      for (auto axis = strides.rbegin(); axis != strides.rend(); ++axis) {
+        const int64_t extent = std::exchange(*axis, stride);
+        stride = extent < 0 || stride < 0 ? -1 : stride * extent;
+      }
+      return to_dims(strides);
+    });
   }
 
   bool setTensorAddress(const char* name, void* data) noexcept override {
@@ -45,6 +77,12 @@ class Context final : public IExecutionContext {
   }
   bool setOutputTensorAddress(const char* name, void* data) noexcept override {
     return attempt(log(), __func__, [&] { bind(name, false, data); });
+  }
+  bool setTensorAddresses(void* const* addresses) noexcept override {
+    return attempt(log(), __func__, [&] { bind_all(addresses); });
+  }
+  void* getOutputTensorAddress(const char* name) const noexcept override {
+    return guard(log(), __func__, nullptr, [&] { return context_.address(output_port(name)); });
   }
   const void* getTensorAddress(const char* name) const noexcept override {
     return guard(log(), __func__, nullptr, [&] { return context_.address(engine_.port_index(name)); });
@@ -59,15 +97,26 @@ class Context final : public IExecutionContext {
   bool setOutputAllocator(const char* name, IOutputAllocator* allocator) noexcept override {
     return attempt(log(), __func__, [&] {
       const int port = output_port(name);
-      context_.set_allocator(port, allocator ? adapted(*allocator, port) : nullptr);
-      allocators_[port] = allocator;
+      context_.set_allocator(port, allocator ? adapted(port) : nullptr);
+      allocators_[port] = Callback(allocator);
     });
   }
   IOutputAllocator* getOutputAllocator(const char* name) const noexcept override {
     return guard(log(), __func__, nullptr, [&] {
       const auto found = allocators_.find(output_port(name));
-      return found == allocators_.end() ? nullptr : found->second;
+      return found == allocators_.end() ? nullptr : found->second.get();
     });
+  }
+
+  void setDeviceMemoryV2(void* memory, int64_t size) noexcept override {
+    attempt(log(), __func__, [&] {
+      STOKER_CHECK(size >= 0, "the size is {}", size);
+      context_.set_arena(memory, size);
+    });
+  }
+  void setDeviceMemory(void* memory) noexcept override { setDeviceMemoryV2(memory, engine_.getDeviceMemorySizeV2()); }
+  size_t updateDeviceMemorySizeForShapes() noexcept override {
+    return guard(log(), __func__, 0, [&] { return context_.arena_bytes(); });
   }
 
   bool enqueueV3(cudaStream_t stream) noexcept override {
@@ -75,18 +124,36 @@ class Context final : public IExecutionContext {
   }
   bool executeV2(void* const* bindings) noexcept override {
     return attempt(log(), __func__, [&] {
-      required(bindings, "the array of bindings");
-      for (int port = 0; port < engine_.getNbIOTensors(); ++port) context_.set_address(port, bindings[port]);
+      bind_all(bindings);
       run(nullptr);
       engine_.loaded()->device().synchronize(nullptr);
     });
   }
+  bool setInputConsumedEvent(cudaEvent_t event) noexcept override {
+    consumed_ = event;
+    return true;
+  }
+  cudaEvent_t getInputConsumedEvent() const noexcept override { return consumed_; }
+  void setDebugSync(bool sync) noexcept override { waits_ = sync; }
+  bool getDebugSync() const noexcept override { return waits_; }
 
-  void setProfiler(IProfiler* profiler) noexcept override { profiler_ = profiler; }
-  IProfiler* getProfiler() const noexcept override { return profiler_; }
+  void setProfiler(IProfiler* profiler) noexcept override { profiler_ = Callback(profiler); }
+  IProfiler* getProfiler() const noexcept override { return profiler_.get(); }
+  void setEnqueueEmitsProfile(bool emits) noexcept override { emits_profile_ = emits; }
+  bool getEnqueueEmitsProfile() const noexcept override { return emits_profile_; }
+  bool reportToProfiler() const noexcept override {
+    return attempt(log(), __func__, [&] {
+      IProfiler* profiler = required(profiler_.get(), "the profiler");
+      for (const auto& step : times_)
+        profiler->reportLayerTime(step.name.c_str(), static_cast<float>(step.milliseconds));
+    });
+  }
 
  private:
-  const Log& log() const { return engine_.log(); }
+  void bind_all(void* const* addresses) {
+    required(addresses, "the array of bindings");
+    for (int port = 0; port < engine_.getNbIOTensors(); ++port) context_.set_address(port, addresses[port]);
+  }
 
   /// Binds every port of that name, or those of one direction.
   void bind(const char* name, std::optional<bool> is_input, void* address) {
@@ -107,36 +174,59 @@ class Context final : public IExecutionContext {
     fail("'{}' is not an output", name);
   }
 
-  engine::Context::Allocator adapted(IOutputAllocator& allocator, int port) {
-    return [this, &allocator, port](const Extents& shape, size_t bytes) {
+  engine::Context::Allocator adapted(int port) {
+    return [this, port](const Extents& shape, size_t bytes) {
       const char* name = engine_.getIOTensorName(port);
-      void* memory = allocator.reallocateOutputAsync(name, context_.address(port), bytes, ir::kBufferAlignment,
-                                                     static_cast<cudaStream_t>(stream_));
-      allocator.notifyShape(name, to_dims(shape));
+      IOutputAllocator* allocator = allocators_.at(port).get();
+      STOKER_CHECK(allocator, "the allocator of output '{}' has been destroyed", name);
+      void* memory = allocator->reallocateOutputAsync(name, context_.address(port), bytes, ir::kBufferAlignment,
+                                                      static_cast<cudaStream_t>(stream_));
+      allocator->notifyShape(name, to_dims(shape));
       return memory;
     };
   }
 
   void run(plan::Stream stream) {
     stream_ = stream;
-    if (profiler_ == nullptr) return context_.enqueue(stream);
-    for (const auto& step : context_.run_profiled(stream))
-      profiler_->reportLayerTime(step.name.c_str(), static_cast<float>(step.milliseconds));
+    if (profiler_.get() == nullptr) {
+      context_.enqueue(stream);
+    } else {
+      times_ = context_.run_profiled(stream);
+      if (emits_profile_) reportToProfiler();
+    }
+    if (consumed_) engine_.loaded()->device().signal(consumed_, stream);
+    if (waits_) engine_.loaded()->device().synchronize(stream);
   }
 
   Engine engine_;
-  engine::Context context_;
-  IProfiler* profiler_ = nullptr;
-  std::map<int, IOutputAllocator*> allocators_;
-  plan::Stream stream_ = nullptr;  ///< Of the latest run.
+  mutable engine::Context context_;
+  std::string name_;
+  std::map<int, Callback<IOutputAllocator>> allocators_;
+  cudaEvent_t consumed_ = nullptr;
+  bool waits_ = false;
+  Callback<IProfiler> profiler_;
+  bool emits_profile_ = true;
+  // Of the latest run.
+  plan::Stream stream_ = nullptr;
+  std::vector<engine::Context::StepTime> times_;
 };
 
 }  // namespace
 
-IExecutionContext* Engine::createExecutionContext() noexcept { return create<Context>(log_, __func__, *this); }
+IExecutionContext* Engine::createExecutionContext(ExecutionContextAllocationStrategy strategy) noexcept {
+  return create<Context>(log(), __func__, *this, strategy);
+}
+
+std::vector<engine::StepInfo> steps_of(const IExecutionContext& context) {
+  return static_cast<const Context&>(context).inner().steps();
+}
 
 }  // namespace stoker::api
 
 void stoker::setGraphReplay(nvinfer1::IExecutionContext& context, bool enabled) noexcept {
-  static_cast<api::Context&>(context).set_replay(enabled);
+  static_cast<api::Context&>(context).inner().set_replay(enabled);
+}
+
+void stoker::cancel(nvinfer1::IExecutionContext& context) noexcept {
+  static_cast<api::Context&>(context).inner().cancel();
 }

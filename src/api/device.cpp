@@ -32,7 +32,9 @@ class Buffer final : public IBuffer {
 
 class Event final : public IEvent {
  public:
-  explicit Event(Owner owner) : owner_(std::move(owner)), event_(owner_.device->create_event()) {}
+  Event(Owner owner, bool blocking)
+      : owner_(std::move(owner)),
+        event_(blocking ? owner_.device->create_blocking_event() : owner_.device->create_event()) {}
 
   static plan::Event& of(const IEvent& event, const Owner& user) {
     const auto& self = static_cast<const Event&>(event);
@@ -95,7 +97,7 @@ class Device final : public IDevice {
                  [&] { return new Buffer(owner_, owner_.device->allocate_pinned(bytes)); });
   }
   IStream* createStream() noexcept override { return create<Stream>(owner_.log, __func__, owner_); }
-  IEvent* createEvent() noexcept override { return create<Event>(owner_.log, __func__, owner_); }
+  IEvent* createEvent(bool blocking) noexcept override { return create<Event>(owner_.log, __func__, owner_, blocking); }
 
  private:
   Owner owner_;

@@ -1,3 +1,4 @@
+#include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
 
 #include <string>
@@ -5,6 +6,7 @@
 
 #include "api/boundary.h"
 #include "api/runtime.h"
+#include "base/hash.h"
 
 namespace stoker::api {
 
@@ -13,22 +15,28 @@ using namespace nvinfer1;
 namespace {
 
 using Json = nlohmann::ordered_json;
+using engine::StepInfo;
 
-/// A step reads flat buffers through any strides, so an operand has a size and a type, but no one format.
-Json to_json(const std::vector<engine::StepInfo::Operand>& operands) {
+/// A step reads flat buffers through any strides, so an operand has a type, but no one format.
+Json to_json(const std::vector<StepInfo::Operand>& operands) {
   Json list = Json::array();
-  for (const auto& [name, dtype, count] : operands)
-    list.push_back({{"Name", name}, {"Elements", count}, {"Format/Datatype", info(dtype).label}});
+  for (const auto& [name, dtype, shape] : operands)
+    list.push_back(
+        {{"Name", name}, {"Location", "Device"}, {"Dimensions", shape}, {"Format/Datatype", info(dtype).label}});
   return list;
 }
 
-Json to_json(const engine::StepInfo& step) {
+Json to_json(const StepInfo& step, ProfilingVerbosity verbosity) {
+  if (verbosity != ProfilingVerbosity::kDETAILED) return verbosity == ProfilingVerbosity::kNONE ? "" : step.name;
   return {{"Name", step.name},
           {"LayerType", step.kind},
-          {"TacticName", step.tactic},
           {"Inputs", to_json(step.inputs)},
           {"Outputs", to_json(step.outputs)},
+          {"TacticName", step.tactic},
+          {"TacticValue", fmt::format("{:#018x}", hash_of(step.tactic).low)},
+          {"Origin", fmt::format("{}", fmt::join(step.origins, " + "))},
           {"Origins", step.origins},
+          {"Sizes", step.sizes},
           {"Precision", step.precision},
           {"KeptWide", step.why_wide}};
 }
@@ -36,57 +44,70 @@ Json to_json(const engine::StepInfo& step) {
 /// A model's names need not be valid UTF-8.
 std::string to_text(const Json& json) { return json.dump(2, ' ', false, Json::error_handler_t::replace); }
 
-std::string to_line(const engine::StepInfo& step) {
+std::string to_line(const StepInfo& step) {
   std::string line = fmt::format("Name: {}, LayerType: {}, TacticName: {}, Precision: {}", step.name, step.kind,
                                  step.tactic, step.precision);
   for (const auto& [node, reason] : step.why_wide) line += fmt::format("; {} stays wide: {}", node, reason);
   return line + "\n";
 }
 
-class Inspector final : public IEngineInspector {
+class Inspector final : public WithChannel<IEngineInspector> {
  public:
-  explicit Inspector(const Engine& engine) : log_(engine.log()), steps_(engine.loaded()->steps(0)) {
-    for (const engine::Port& port : engine.loaded()->ports()) bindings_.push_back(port.name);
+  explicit Inspector(const Engine& engine)
+      : WithChannel(engine.channel().branch()), engine_(engine.loaded()), verbosity_(engine.getProfilingVerbosity()) {}
+
+  bool setExecutionContext(const IExecutionContext* context) noexcept override {
+    return attempt(log(), __func__, [&] {
+      STOKER_CHECK(!context || static_cast<const Engine&>(context->getEngine()).loaded() == engine_,
+                   "the context belongs to another engine");
+      context_ = Callback(const_cast<IExecutionContext*>(context));
+    });
   }
+  const IExecutionContext* getExecutionContext() const noexcept override { return context_.get(); }
 
   const char* getLayerInformation(int32_t index, LayerInformationFormat format) const noexcept override {
-    return guard(log_, __func__, nullptr, [&] {
-      const engine::StepInfo& step = item_at(steps_, index, "layer");
-      text_ = format == LayerInformationFormat::kJSON ? to_text(to_json(step)) : to_line(step);
+    return guard(log(), __func__, nullptr, [&] {
+      const std::vector<StepInfo> all = steps();
+      const StepInfo& step = item_at(all, index, "layer");
+      text_ = format == LayerInformationFormat::kJSON ? to_text(to_json(step, verbosity_)) : to_line(step);
       return text_.c_str();
     });
   }
 
   const char* getEngineInformation(LayerInformationFormat format) const noexcept override {
-    return guard(log_, __func__, nullptr, [&] {
+    return guard(log(), __func__, nullptr, [&] {
       text_ = format == LayerInformationFormat::kJSON ? as_json() : as_lines();
       return text_.c_str();
     });
   }
 
  private:
+  std::vector<StepInfo> steps() const { return context_.get() ? steps_of(*context_.get()) : engine_->steps(0); }
+
   std::string as_json() const {
     Json layers = Json::array();
-    for (const engine::StepInfo& step : steps_) layers.push_back(to_json(step));
-    return to_text({{"Layers", layers}, {"Bindings", bindings_}});
+    for (const StepInfo& step : steps()) layers.push_back(to_json(step, verbosity_));
+    Json bindings = Json::array();
+    for (const engine::Port& port : engine_->ports()) bindings.push_back(port.name);
+    return to_text({{"Layers", layers}, {"Bindings", bindings}});
   }
 
   std::string as_lines() const {
     std::string text = "Layers:\n";
-    for (const engine::StepInfo& step : steps_) text += to_line(step);
+    for (const StepInfo& step : steps()) text += to_line(step);
     text += "\nBindings:\n";
-    for (const std::string& name : bindings_) text += name + "\n";
+    for (const engine::Port& port : engine_->ports()) text += port.name + "\n";
     return text;
   }
 
-  Log log_;
-  std::vector<engine::StepInfo> steps_;
-  std::vector<std::string> bindings_;
+  std::shared_ptr<const engine::Engine> engine_;
+  ProfilingVerbosity verbosity_;
+  Callback<IExecutionContext> context_;
   mutable std::string text_;
 };
 
 }  // namespace
 
-IEngineInspector* Engine::createEngineInspector() const noexcept { return create<Inspector>(log_, __func__, *this); }
+IEngineInspector* Engine::createEngineInspector() const noexcept { return create<Inspector>(log(), __func__, *this); }
 
 }  // namespace stoker::api

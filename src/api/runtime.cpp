@@ -5,6 +5,7 @@
 #include <string>
 
 #include "api/boundary.h"
+#include "api/resources.h"
 #include "api/values.h"
 #include "stoker.h"
 
@@ -16,18 +17,30 @@ namespace {
 
 TensorIOMode mode_of(const engine::Port& port) { return port.is_input ? TensorIOMode::kINPUT : TensorIOMode::kOUTPUT; }
 
-struct Runtime final : IRuntime {
-  explicit Runtime(Log log) : log(std::move(log)) {}
+class Runtime final : public WithResources<IRuntime> {
+ public:
+  using WithResources::WithResources;
+
+  engine::Placement& placement() { return placement_; }
 
   ICudaEngine* deserializeCudaEngine(const void* blob, size_t size) noexcept override {
-    return guard(log, __func__, nullptr, [&] {
-      if (size > 0) required(blob, "the blob");
-      return new Engine(engine::Engine::load({static_cast<const std::byte*>(blob), size}, placement, log), log);
+    return guard(log(), __func__, nullptr, [&] {
+      const os::ThreadLimit limit(getMaxThreads());
+      engine::Placement placement = placement_;
+      placement.allocator = allocator();
+      return new Engine(engine::Engine::load(to_span(blob, size), placement, log()), channel().branch());
     });
   }
 
-  Log log;
-  engine::Placement placement;
+  void setEngineHostCodeAllowed(bool allowed) noexcept override { host_code_allowed_ = allowed; }
+  bool getEngineHostCodeAllowed() const noexcept override { return host_code_allowed_; }
+  void setDLACore(int32_t core) noexcept override {
+    attempt(log(), __func__, [&] { STOKER_CHECK(core == -1, "there is no DLA core {}: Stoker uses no DLA", core); });
+  }
+
+ private:
+  engine::Placement placement_;
+  bool host_code_allowed_ = false;
 };
 
 const char* describe_format(DType dtype) {
@@ -45,22 +58,36 @@ const char* describe_format(DType dtype) {
 
 int Engine::port_index(const char* name) const { return loaded_->port_named(required(name, "the tensor's name")); }
 
+const engine::Port& Engine::port(const char* name, int profile) const {
+  STOKER_CHECK(profile >= 0 && profile < loaded_->profile_count(),
+               "there is no optimisation profile {}: the engine has {}", profile, loaded_->profile_count());
+  return port(name);
+}
+
 IHostMemory* Engine::serialize() const noexcept {
-  return guard(log_, __func__, nullptr, [&] { return to_host_memory(loaded_->serialize(), log_); });
+  return guard(log(), __func__, nullptr, [&] { return to_host_memory(loaded_->serialize(), log()); });
 }
 
 const char* Engine::getName() const noexcept { return loaded_->name().c_str(); }
 
 int32_t Engine::getNbLayers() const noexcept {
-  return guard(log_, __func__, -1, [&] { return static_cast<int32_t>(loaded_->steps(0).size()); });
+  return guard(log(), __func__, -1, [&] { return static_cast<int32_t>(loaded_->steps(0).size()); });
+}
+
+ProfilingVerbosity Engine::getProfilingVerbosity() const noexcept {
+  return static_cast<ProfilingVerbosity>(loaded_->options().profiling_verbosity);
 }
 
 int64_t Engine::getDeviceMemorySizeV2() const noexcept { return static_cast<int64_t>(loaded_->device_memory_bytes()); }
 
+int64_t Engine::getDeviceMemorySizeForProfileV2(int32_t profile) const noexcept {
+  return guard(log(), __func__, 0, [&] { return static_cast<int64_t>(loaded_->device_memory_bytes(profile)); });
+}
+
 int32_t Engine::getNbIOTensors() const noexcept { return static_cast<int32_t>(loaded_->ports().size()); }
 
 const char* Engine::getIOTensorName(int32_t index) const noexcept {
-  return guard(log_, __func__, nullptr, [&] { return item_at(loaded_->ports(), index, "tensor").name.c_str(); });
+  return guard(log(), __func__, nullptr, [&] { return item_at(loaded_->ports(), index, "tensor").name.c_str(); });
 }
 
 TensorIOMode Engine::getTensorIOMode(const char* name) const noexcept {
@@ -68,31 +95,48 @@ TensorIOMode Engine::getTensorIOMode(const char* name) const noexcept {
 }
 
 Dims Engine::getTensorShape(const char* name) const noexcept {
-  return guard(log_, __func__, kInvalidDims, [&] { return to_dims(port(name).shape); });
+  return guard(log(), __func__, kInvalidDims, [&] { return to_dims(port(name).shape); });
 }
 
 DataType Engine::getTensorDataType(const char* name) const noexcept {
-  return guard(log_, __func__, DataType::kFLOAT, [&] { return to_data_type(port(name).dtype); });
+  return guard(log(), __func__, DataType::kFLOAT, [&] { return to_data_type(port(name).dtype); });
 }
 
 TensorLocation Engine::getTensorLocation(const char* name) const noexcept {
-  attempt(log_, __func__, [&] { port(name); });
+  attempt(log(), __func__, [&] { port(name); });
   return TensorLocation::kDEVICE;
 }
 
-TensorFormat Engine::getTensorFormat(const char* name) const noexcept {
-  attempt(log_, __func__, [&] { port(name); });
+bool Engine::isShapeInferenceIO(const char* name) const noexcept {
+  return getTensorLocation(name) == TensorLocation::kHOST;
+}
+
+TensorFormat Engine::getTensorFormat(const char* name, int32_t profile) const noexcept {
+  attempt(log(), __func__, [&] { port(name, profile); });
   return TensorFormat::kLINEAR;
 }
 
-const char* Engine::getTensorFormatDesc(const char* name) const noexcept {
-  return guard(log_, __func__, "", [&] { return describe_format(port(name).dtype); });
+const char* Engine::getTensorFormatDesc(const char* name, int32_t profile) const noexcept {
+  return guard(log(), __func__, "", [&] { return describe_format(port(name, profile).dtype); });
+}
+
+int32_t Engine::getTensorVectorizedDim(const char* name, int32_t profile) const noexcept {
+  attempt(log(), __func__, [&] { port(name, profile); });
+  return -1;
+}
+
+int32_t Engine::getTensorComponentsPerElement(const char* name, int32_t profile) const noexcept {
+  return attempt(log(), __func__, [&] { port(name, profile); }) ? 1 : -1;
+}
+
+int32_t Engine::getTensorBytesPerComponent(const char* name, int32_t profile) const noexcept {
+  return guard(log(), __func__, -1, [&] { return size_of(port(name, profile).dtype); });
 }
 
 int32_t Engine::getNbOptimizationProfiles() const noexcept { return loaded_->profile_count(); }
 
 Dims Engine::getProfileShape(const char* name, int32_t profile, OptProfileSelector select) const noexcept {
-  return guard(log_, __func__, kInvalidDims, [&] {
+  return guard(log(), __func__, kInvalidDims, [&] {
     const auto [min, opt, max] = loaded_->shape_range(profile, port_index(name));
     const std::array shapes{min, opt, max};
     return to_dims(item_at(shapes, static_cast<int>(select), "selector"));
@@ -109,12 +153,30 @@ namespace stoker {
 
 void setDevice(nvinfer1::IRuntime& runtime, const char* device) noexcept {
   auto& self = static_cast<api::Runtime&>(runtime);
-  api::attempt(self.log, __func__, [&] { self.placement.device = api::text_or_empty(device); });
+  api::attempt(self.log(), __func__, [&] { self.placement().device = api::text_or_empty(device); });
 }
 
 void setTarget(nvinfer1::IRuntime& runtime, const char* target) noexcept {
   auto& self = static_cast<api::Runtime&>(runtime);
-  api::attempt(self.log, __func__, [&] { self.placement.target = api::text_or_empty(target); });
+  api::attempt(self.log(), __func__, [&] { self.placement().target = api::text_or_empty(target); });
+}
+
+void setRecompilation(nvinfer1::IRuntime& runtime, bool allowed) noexcept {
+  static_cast<api::Runtime&>(runtime).placement().may_recompile = allowed;
+}
+
+const char* getMetadata(const nvinfer1::ICudaEngine& engine, const char* key) noexcept {
+  const auto& self = static_cast<const api::Engine&>(engine);
+  return api::guard(self.log(), __func__, nullptr, [&] {
+    const auto& metadata = self.loaded()->metadata();
+    const auto found = metadata.find(api::required(key, "the key"));
+    return found == metadata.end() ? nullptr : found->second.c_str();
+  });
+}
+
+const char* getMetadataKey(const nvinfer1::ICudaEngine& engine, int32_t index) noexcept {
+  const auto& metadata = static_cast<const api::Engine&>(engine).loaded()->metadata();
+  return index >= 0 && index < std::ssize(metadata) ? std::next(metadata.begin(), index)->first.c_str() : nullptr;
 }
 
 nvinfer1::TensorIOMode getIOMode(const nvinfer1::ICudaEngine& engine, int32_t index) noexcept {

@@ -1,29 +1,34 @@
 #pragma once
 
 #include <memory>
+#include <vector>
 
-#include "base/log.h"
+#include "api/channel.h"
 #include "engine/engine.h"
 #include "stoker/runtime.h"
 
 namespace stoker::api {
 
 /// Everything made from an engine shares the loaded engine itself, so none of them needs this face to outlive it.
-class Engine final : public nvinfer1::ICudaEngine {
+class Engine final : public WithChannel<nvinfer1::ICudaEngine> {
  public:
-  Engine(std::shared_ptr<const engine::Engine> loaded, Log log) : loaded_(std::move(loaded)), log_(std::move(log)) {}
+  Engine(std::shared_ptr<engine::Engine> loaded, Channel channel)
+      : WithChannel(std::move(channel)), loaded_(std::move(loaded)) {}
 
-  const std::shared_ptr<const engine::Engine>& loaded() const { return loaded_; }
-  const Log& log() const { return log_; }
+  const std::shared_ptr<engine::Engine>& loaded() const { return loaded_; }
   int port_index(const char* name) const;
 
-  nvinfer1::IExecutionContext* createExecutionContext() noexcept override;
+  nvinfer1::IExecutionContext* createExecutionContext(
+      nvinfer1::ExecutionContextAllocationStrategy strategy) noexcept override;
   nvinfer1::IEngineInspector* createEngineInspector() const noexcept override;
   nvinfer1::IHostMemory* serialize() const noexcept override;
 
   const char* getName() const noexcept override;
   int32_t getNbLayers() const noexcept override;
+  bool isRefittable() const noexcept override { return loaded_->options().refittable; }
+  nvinfer1::ProfilingVerbosity getProfilingVerbosity() const noexcept override;
   int64_t getDeviceMemorySizeV2() const noexcept override;
+  int64_t getDeviceMemorySizeForProfileV2(int32_t profile) const noexcept override;
 
   int32_t getNbIOTensors() const noexcept override;
   const char* getIOTensorName(int32_t index) const noexcept override;
@@ -31,8 +36,12 @@ class Engine final : public nvinfer1::ICudaEngine {
   nvinfer1::Dims getTensorShape(const char* name) const noexcept override;
   nvinfer1::DataType getTensorDataType(const char* name) const noexcept override;
   nvinfer1::TensorLocation getTensorLocation(const char* name) const noexcept override;
-  nvinfer1::TensorFormat getTensorFormat(const char* name) const noexcept override;
-  const char* getTensorFormatDesc(const char* name) const noexcept override;
+  bool isShapeInferenceIO(const char* name) const noexcept override;
+  nvinfer1::TensorFormat getTensorFormat(const char* name, int32_t profile) const noexcept override;
+  const char* getTensorFormatDesc(const char* name, int32_t profile) const noexcept override;
+  int32_t getTensorVectorizedDim(const char* name, int32_t profile) const noexcept override;
+  int32_t getTensorComponentsPerElement(const char* name, int32_t profile) const noexcept override;
+  int32_t getTensorBytesPerComponent(const char* name, int32_t profile) const noexcept override;
 
   int32_t getNbOptimizationProfiles() const noexcept override;
   nvinfer1::Dims getProfileShape(const char* name, int32_t profile,
@@ -40,9 +49,13 @@ class Engine final : public nvinfer1::ICudaEngine {
 
  private:
   const engine::Port& port(const char* name) const { return loaded_->ports()[port_index(name)]; }
+  /// The same in each profile that there is.
+  const engine::Port& port(const char* name, int profile) const;
 
-  std::shared_ptr<const engine::Engine> loaded_;
-  Log log_;
+  std::shared_ptr<engine::Engine> loaded_;
 };
+
+/// The steps of the context's next run.
+std::vector<engine::StepInfo> steps_of(const nvinfer1::IExecutionContext& context);
 
 }  // namespace stoker::api

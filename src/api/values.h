@@ -5,7 +5,7 @@
 
 #include "base/host_tensor.h"
 #include "base/log.h"
-#include "stoker/types.h"
+#include "stoker/runtime.h"
 
 namespace stoker::api {
 

@@ -6,6 +6,7 @@
 #include "engine/blueprint.h"
 #include "engine/file/contents.h"
 #include "engine/placement.h"
+#include "engine/timing_cache.h"
 #include "network/structure.h"
 
 namespace stoker::engine {
@@ -18,11 +19,12 @@ bool is_bf16(const network::Tensor& tensor) {
 }  // namespace
 
 Bytes build(const network::Network& network, const network::BuildOptions& options, const Placement& placement,
-            const Log& log, const Progress& progress) {
+            const Log& log, const Progress& progress, const Reuse& reuse) {
   Laps laps(log);
   network::validate(network);
   plan::Settings settings = plan_settings(options, log);
   settings.progress = progress;
+  settings.may_time = reuse.may_miss;
   const std::shared_ptr<plan::Device> device = device_for_build(placement, log);
   laps.end("opening the device");
   const ir::Target& target = device->target();
@@ -33,7 +35,9 @@ Bytes build(const network::Network& network, const network::BuildOptions& option
   const Blueprint blueprint = make_blueprint(network, options, target, log);
   laps.end("optimising the graph");
   plan::Answers answers;
+  if (reuse.cache) reuse.cache->recall(*device, settings, answers);
   plan::tune(*device, blueprint.jobs, settings, answers);
+  if (reuse.cache) reuse.cache->remember(*device, settings, answers, reuse.keep_binaries);
   laps.end("on tactics in all");
 
   file::WeightsWriter weights;

@@ -23,12 +23,23 @@ struct Placement {
   std::string target;
   /// A device that the caller has opened, such as an emulator. It takes the place of both.
   std::shared_ptr<plan::Device> opened;
+  plan::Device::Allocator allocator;  ///< If set, it supplies the device's memory.
+  bool may_recompile = true;          ///< If not, loading an engine that lacks a kernel is an error.
+};
+
+class TimingCache;
+
+/// What a build takes from earlier ones, and leaves for later ones.
+struct Reuse {
+  std::shared_ptr<TimingCache> cache;
+  bool may_miss = true;  ///< If not, having to time a tactic is an error.
+  bool keep_binaries = true;
 };
 
 using plan::Progress;
 
 /// Optimises and tunes the network, and returns the engine file.
 Bytes build(const network::Network& network, const network::BuildOptions& options, const Placement& placement,
-            const Log& log, const Progress& progress = {});
+            const Log& log, const Progress& progress = {}, const Reuse& reuse = {});
 
 }  // namespace stoker::engine

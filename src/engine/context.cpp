@@ -5,24 +5,19 @@
 
 #include "base/error.h"
 #include "engine/input_shapes.h"
+#include "engine/regions.h"
 #include "plan/describe.h"
 #include "plan/script_runner.h"
 
 namespace stoker::engine {
-namespace {
-
-plan::Memory allocate_arena(const Engine& engine) {
-  STOKER_CHECK(engine.device().present(), "the engine cannot run: it was loaded for {}, which is only a target",
-               engine.device().description());
-  return engine.device().allocate(engine.device_memory_bytes());
-}
-
-}  // namespace
 
 struct Context::State {
   std::shared_ptr<const Engine> owner;
-  const Engine::State& engine = owner->state();
-  plan::Memory arena = allocate_arena(*owner);
+  Arena strategy;
+  std::shared_ptr<const Engine::State> planned = owner->state();
+  const Engine::State& engine = *planned;
+  plan::Memory arena;
+  size_t arena_bytes = 0;
   InputShapes shapes{engine, 0};
   std::vector<void*> addresses = std::vector<void*>(engine.ports.size());
   std::map<int, Allocator> allocators;
@@ -32,6 +27,26 @@ struct Context::State {
   std::map<const ir::Script*, plan::ScriptRunner> runners;
   bool outputs_checked = false;        ///< Whether each output is known to have a bound or an allocator.
   std::vector<Extents> output_shapes;  ///< Of the latest run of a script.
+  std::vector<Region> vetted;          ///< Likewise.
+  bool captured = false;               ///< Whether a graph of the caller's refers to these plans and this arena.
+  std::unique_ptr<State> superseded;   ///< Kept for such a graph, after a refit.
+
+  void allocate_arena(int profile) {
+    if (strategy == Arena::nothing) return;
+    const size_t bytes =
+        strategy == Arena::every_profile ? owner->device_memory_bytes() : owner->device_memory_bytes(profile);
+    if (arena && bytes == arena_bytes) return;
+    arena = engine.device->allocate(bytes);
+    arena_bytes = bytes;
+  }
+
+  void* arena_for(const Blueprint::Version& version) const {
+    const size_t needed = engine.arena_bytes(version);
+    STOKER_CHECK(needed <= arena_bytes,
+                 "the run needs {} bytes of device memory, and the context has been given {}; call setDeviceMemoryV2",
+                 needed, arena_bytes);
+    return arena.get();
+  }
 
   /// A tensor that is listed twice, as an input and as an output, need be bound only once.
   void* address_of(int port) const {
@@ -65,38 +80,74 @@ struct Context::State {
     return engine.profile(shapes.profile()).version_for(shapes.symbols(), engine.jobs);
   }
 
+  Region region(int port, const void* address, const Extents& shape) const {
+    return {address, static_cast<size_t>(element_count(shape)) * size_of(engine.ports[port].dtype)};
+  }
+
+  /// Memory that a capture allocates does not exist yet, so the device cannot be asked about it.
+  void vet(std::span<const Region> regions, bool capturing) const {
+    check_apart(engine, regions);
+    if (!capturing) check_reachable(engine, regions);
+  }
+
   /// Makes the coming run the latest of `recent`, unless it is a script's.
-  bool prepare_plain_run() {
+  bool prepare_plain_run(bool capturing) {
     if (unchanged) return true;
-    if (version().script) return false;
-    plan::Run run{&engine.plans[version().first_job], shapes.symbols(), {}, arena.get()};
+    const Blueprint::Version& chosen = version();
+    if (chosen.script) return false;
+    plan::Run run{&engine.plans[chosen.first_job], shapes.symbols(), {}, arena_for(chosen)};
     for (int port = 0; port < engine.ports.size(); ++port) run.addresses.push_back(place(port, shapes.shape(port)));
-    recent.make_latest(std::move(run));
+    recent.make_latest(std::move(run), [this, capturing](const plan::Run& fresh) {
+      std::vector<Region> regions;
+      for (int port = 0; const void* address : fresh.addresses) {
+        regions.push_back(region(port, address, shapes.shape(port)));
+        ++port;
+      }
+      vet(regions, capturing);
+    });
     unchanged = allocators.empty();
     return true;
   }
 
-  std::vector<void*> place_outputs(const std::vector<Extents>& found) {
+  /// A script's inputs are vetted before it starts, and its outputs once their shapes are known.
+  void vet_for_script(const std::vector<Region>& regions) {
+    if (regions.size() <= vetted.size() && std::equal(regions.begin(), regions.end(), vetted.begin())) return;
+    vet(regions, /*capturing=*/false);
+    vetted = regions;
+  }
+
+  std::vector<void*> place_outputs(std::vector<Region>& regions, const std::vector<Extents>& found) {
     output_shapes = found;
     std::vector<void*> outputs;
-    for (int port = engine.input_count; const Extents& shape : found) outputs.push_back(place(port++, shape));
+    for (int port = engine.input_count; const Extents& shape : found) {
+      regions.push_back(region(port, outputs.emplace_back(place(port, shape)), shape));
+      ++port;
+    }
+    vet_for_script(regions);
     return outputs;
   }
 
-  void run_script(plan::Stream stream, plan::ScriptRunner::Substitute substitute = {}) {
+  void run_script(plan::Stream stream, std::atomic<bool>& cancelled, plan::ScriptRunner::Substitute substitute = {}) {
     const Blueprint::Version& chosen = version();
     std::vector<void*> inputs;
-    for (int port = 0; port < engine.input_count; ++port) inputs.push_back(place(port, shapes.shape(port)));
+    std::vector<Region> regions;
+    for (int port = 0; port < engine.input_count; ++port) {
+      const Extents shape = shapes.shape(port);
+      regions.push_back(region(port, inputs.emplace_back(place(port, shape)), shape));
+    }
+    vet_for_script(regions);
     for (int port = engine.input_count; !outputs_checked && port < engine.ports.size(); ++port)
       STOKER_CHECK(allocators.contains(port) || shapes.most_elements(port),
                    "data decides the size of output '{}', and nothing bounds it, so it needs an output allocator",
                    engine.ports[port].name);
     outputs_checked = true;
     output_shapes.clear();
+    cancelled = false;
     const std::span plans = std::span(engine.plans).subspan(chosen.first_job, chosen.job_count());
     runners.try_emplace(chosen.script.get(), *engine.device, *chosen.script, plans)
-        .first->second.run({inputs, shapes.symbols(), arena.get(), stream, replay,
-                            std::bind_front(&State::place_outputs, this), std::move(substitute)});
+        .first->second.run({inputs, shapes.symbols(), arena_for(chosen), stream, replay,
+                            std::bind_front(&State::place_outputs, this, std::ref(regions)), std::move(substitute),
+                            &cancelled});
   }
 
   /// After a change of shapes or allocators.
@@ -106,13 +157,37 @@ struct Context::State {
   }
 };
 
-Context::Context(std::shared_ptr<const Engine> engine) : state_(new State{std::move(engine)}) {}
+Context::Context(std::shared_ptr<const Engine> engine, Arena arena) : state_(new State{std::move(engine), arena}) {
+  const plan::Device& device = state_->owner->device();
+  STOKER_CHECK(device.present(), "the engine cannot run: it was loaded for {}, which is only a target",
+               device.description());
+  state_->allocate_arena(0);
+}
 
 Context::~Context() = default;
 
+Context::State& Context::current() {
+  if (state_->planned == state_->owner->state()) return *state_;
+  std::unique_ptr<State> next(new State{.owner = state_->owner,
+                                        .strategy = state_->strategy,
+                                        .arena = state_->arena,
+                                        .arena_bytes = state_->arena_bytes,
+                                        .shapes = state_->shapes,
+                                        .addresses = state_->addresses,
+                                        .allocators = state_->allocators,
+                                        .replay = state_->replay});
+  next->shapes.follow(next->engine);
+  next->allocate_arena(profile());
+  next->superseded = std::move(state_->captured ? state_ : state_->superseded);
+  state_ = std::move(next);
+  return *state_;
+}
+
 void Context::set_profile(int profile) {
   if (profile == state_->shapes.profile()) return;
-  state_->shapes = InputShapes(state_->engine, profile);
+  InputShapes shapes(current().engine, profile);
+  state_->allocate_arena(profile);
+  state_->shapes = std::move(shapes);
   state_->reconsider();
 }
 
@@ -123,6 +198,14 @@ void Context::set_input_shape(int port, const Extents& shape) {
 }
 
 bool Context::all_shapes_set() const { return state_->shapes.all_set(); }
+
+std::vector<int> Context::inputs_without_shape() const {
+  std::vector<int> ports;
+  for (int port = 0; port < state_->engine.input_count; ++port)
+    if (!state_->shapes.is_set(port)) ports.push_back(port);
+  if (ports.empty()) state_->shapes.symbols();
+  return ports;
+}
 
 Extents Context::shape(int port) const {
   if (state_->engine.port(port).is_input || state_->output_shapes.empty()) return state_->shapes.shape(port);
@@ -152,16 +235,41 @@ void* Context::address(int port) const {
   return state_->addresses[port];
 }
 
+void Context::set_arena(void* memory, size_t bytes) {
+  STOKER_CHECK(reinterpret_cast<uintptr_t>(memory) % plan::kMemoryAlignment == 0,
+               "the device memory must be aligned to {} bytes, but it is at {}", plan::kMemoryAlignment, memory);
+  if (memory == state_->arena.get() && bytes == state_->arena_bytes) return;
+  STOKER_CHECK(!memory || bytes == 0 || state_->engine.device->can_reach(memory),
+               "the device memory at {} is not on the engine's GPU; is it a host pointer?", memory);
+  state_->strategy = Arena::nothing;
+  state_->arena = plan::Memory(plan::Memory(), memory);
+  state_->arena_bytes = memory ? bytes : 0;
+  state_->unchanged = false;
+}
+
+size_t Context::arena_bytes() {
+  const State& state = current();
+  return state.engine.arena_bytes(state.version());
+}
+
+std::vector<StepInfo> Context::steps() {
+  const State& state = current();
+  return all_shapes_set() ? state.engine.steps(state.version(), state.shapes.symbols()) : state.owner->steps(profile());
+}
+
 void Context::set_replay(bool enabled) { state_->replay = enabled; }
 
 void Context::enqueue(plan::Stream stream) {
-  plan::Device& device = *state_->engine.device;
-  if (!state_->prepare_plain_run()) return state_->run_script(stream);
-  state_->recent.issue_latest(device, stream, state_->replay && !device.is_capturing(stream));
+  State& state = current();
+  plan::Device& device = *state.engine.device;
+  const bool capturing = device.is_capturing(stream);
+  if (!state.prepare_plain_run(capturing)) return state.run_script(stream, cancelled_);
+  state.captured = state.captured || capturing;
+  state.recent.issue_latest(device, stream, state.replay && !capturing);
 }
 
 std::vector<Context::StepTime> Context::run_profiled(plan::Stream stream) {
-  plan::Device& device = *state_->engine.device;
+  plan::Device& device = *current().engine.device;
   STOKER_CHECK(!device.is_capturing(stream), "a run cannot be profiled while its stream is being captured");
   std::vector<StepTime> times;
   std::map<const ir::Group*, size_t> positions;  // a step in a loop is listed once, with the sum of its times
@@ -176,10 +284,10 @@ std::vector<Context::StepTime> Context::run_profiled(plan::Stream stream) {
       ++step;
     }
   };
-  if (state_->prepare_plain_run())
+  if (state_->prepare_plain_run(/*capturing=*/false))
     time_steps(*state_->recent.latest().plan, state_->recent.latest().bindings());
   else
-    state_->run_script(stream, time_steps);
+    state_->run_script(stream, cancelled_, time_steps);
   return times;
 }
 

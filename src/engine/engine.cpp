@@ -9,7 +9,6 @@
 #include "engine/engine_state.h"
 #include "engine/file/contents.h"
 #include "engine/placement.h"
-#include "plan/describe.h"
 
 namespace stoker::engine {
 namespace {
@@ -38,56 +37,6 @@ void add_ports(const network::Network& network, Engine::State& state) {
   for (int port = 0; port < state.ports.size(); ++port) state.ports[port].shape = common_shape(state, port);
 }
 
-std::string place_name(const Engine::State& state, const ir::Script& script, ir::Value place) {
-  const auto input = std::ranges::find(script.inputs, place);
-  return input == script.inputs.end() ? fmt::format("(tensor {})", place)
-                                      : state.ports[input - script.inputs.begin()].name;
-}
-
-std::string buffer_name(const Engine::State& state, const Blueprint::Version& version, size_t segment, int id) {
-  const ir::Buffer& buffer = state.plans[version.first_job + segment].program().buffers[id];
-  const ir::Script* script = version.script.get();
-  switch (buffer.kind) {
-    case ir::Buffer::Kind::input:
-      if (script) return place_name(state, *script, script->segments[segment].inputs[buffer.position]);
-      return state.ports[buffer.position].name;
-    case ir::Buffer::Kind::output:
-      if (script && segment + 1 < version.job_count())
-        return place_name(state, *script, script->segments[segment].outputs[buffer.position]);
-      return state.ports[state.input_count + buffer.position].name;
-    case ir::Buffer::Kind::temporary:
-      return fmt::format("(temporary {})", id);
-    default:
-      return fmt::format("(weights {})", id);
-  }
-}
-
-void add_steps(const Engine::State& state, const Blueprint::Version& version, size_t segment,
-               std::vector<StepInfo>& steps) {
-  const plan::Plan& plan = state.plans[version.first_job + segment];
-  const std::vector<int64_t>& symbols = state.jobs[version.first_job + segment].typical_symbols;
-  for (size_t position = 0; const ir::Group& group : plan.program().steps) {
-    StepInfo step{.name = plan::name_of(group),
-                  .kind = plan::kind_of(group),
-                  .sizes = plan::sizes_of(group, symbols),
-                  .tactic = plan.steps()[position++].tactic,
-                  .origins = group.origins,
-                  .precision = plan::precision_of(group)};
-    const std::vector<int> written = group.written_slots();
-    for (int k = 0; k < group.slots.size(); ++k) {
-      const ir::Slot& slot = group.slots[k];
-      (std::ranges::count(written, k) ? step.outputs : step.inputs)
-          .push_back(
-              {buffer_name(state, version, segment, slot.buffer), slot.dtype, ir::evaluate(slot.count, symbols)});
-    }
-    if (plan::stays_wide(group, plan.program()))
-      for (const std::string& origin : group.origins)
-        if (const auto reason = state.why_wide.find(origin); reason != state.why_wide.end())
-          step.why_wide.insert(*reason);
-    steps.push_back(std::move(step));
-  }
-}
-
 }  // namespace
 
 const Port& Engine::State::port(int position) const {
@@ -114,16 +63,40 @@ const ir::Shape& Engine::State::shape_of(int port, const Blueprint::Profile& pro
   return port < input_count ? profile.shapes[port] : outputs_of(profile.general)[port - input_count].shape;
 }
 
-Engine::Engine(std::unique_ptr<State> state) : state_(std::move(state)) {}
+size_t Engine::State::arena_bytes(const Blueprint::Version& version) const {
+  const std::span segments = std::span(plans).subspan(version.first_job, version.job_count());
+  return std::ranges::max_element(segments, {}, &plan::Plan::arena_bytes)->arena_bytes();
+}
 
-Engine::~Engine() = default;
+std::shared_ptr<const Engine::State> Engine::replay(const file::Lasting& lasting, std::shared_ptr<plan::Device> device,
+                                                    plan::Answers& answers, const Log& passes_log,
+                                                    const Log& log) const {
+  auto state = std::make_shared<State>();
+  state->device = std::move(device);
+  Laps laps(log);
+  Blueprint blueprint = make_blueprint(lasting.network, lasting.options, state->device->target(), passes_log);
+  laps.end("optimising the graph");
+  if (!may_recompile_) answers.binaries.seal();
+  const auto is_refused = [&] { return !may_recompile_ && answers.binaries.has_missed(); };
+  try {
+    state->plans = plan::load(*state->device, blueprint.jobs, plan_settings(lasting.options, log), answers);
+  } catch (const Error&) {
+    if (!is_refused()) throw;
+  }
+  STOKER_CHECK(!is_refused(),
+               "the engine lacks kernels that it needs here, and compiling is forbidden; build it again");
+  state->jobs = std::move(blueprint.jobs);
+  state->why_wide = std::move(blueprint.why_wide);
+  state->profiles = std::move(blueprint.profiles);
+  add_ports(lasting.network, *state);
+  return state;
+}
 
-std::shared_ptr<const Engine> Engine::load(std::span<const std::byte> file, const Placement& placement,
-                                           const Log& log) {
+std::shared_ptr<Engine> Engine::load(std::span<const std::byte> file, const Placement& placement, const Log& log) {
   return load(file::aligned_copy(file), placement, log);
 }
 
-std::shared_ptr<const Engine> Engine::load(const Bytes& file, const Placement& placement, const Log& log) {
+std::shared_ptr<Engine> Engine::load(const Bytes& file, const Placement& placement, const Log& log) {
   if (!file::is_aligned(file)) return load(file.span(), placement, log);
   Laps laps(log);
   const file::Sections sections = file::unpack(file);
@@ -132,38 +105,34 @@ std::shared_ptr<const Engine> Engine::load(const Bytes& file, const Placement& p
   const std::optional<file::Provenance> built = file::read_disposable(sections.disposable, answers);
   laps.end("reading the engine");
 
-  auto state = std::make_unique<State>(State{file, lasting.network.name, lasting.options.metadata});
   const bool requested = built && built->target_requested;
-  state->device =
+  const std::shared_ptr<plan::Device> device =
       device_for_load(placement, lasting.for_gpu, requested ? std::optional(built->target) : std::nullopt, log);
   laps.end("opening the device");
-  const ir::Target& target = state->device->target();
-  const bool replayed = built && built->target.architecture == target.architecture;
-  if (!replayed)
-    log(Severity::warning, "The engine was built {}, so it is compiled again for {}, without tuning",
-        !built ? "by another release" : "for another device (" + built->target.name() + ")",
-        state->device->description());
+  const bool replayed = built && built->target.architecture == device->target().architecture;
+  if (!replayed) {
+    const std::string origin = !built ? "by another release" : "for another device (" + built->target.name() + ")";
+    STOKER_CHECK(placement.may_recompile,
+                 "the engine was built {}, and compiling it again for {} is forbidden; build it again there", origin,
+                 device->description());
+    log(Severity::warning, "The engine was built {}, so it is compiled again for {}, without tuning", origin,
+        device->description());
+  }
 
-  // What the passes have to say about this target was said when the engine was built.
-  Blueprint blueprint = make_blueprint(lasting.network, lasting.options, target, replayed ? Log() : log);
-  laps.end("optimising the graph");
+  std::shared_ptr<Engine> engine(new Engine);
+  engine->may_recompile_ = placement.may_recompile;
   const size_t stored = answers.binaries.entries().size();
-  state->plans = plan::load(*state->device, blueprint.jobs, plan_settings(lasting.options, log), answers);
+  // What the passes have to say about this target was said when the engine was built.
+  engine->state_ = engine->replay(lasting, device, answers, replayed ? Log() : log, log);
   if (const size_t compiled = answers.binaries.entries().size() - stored; replayed && compiled != 0)
     log(Severity::warning, "The engine lacks {} kernels that this GPU or release needs, so they were compiled",
         compiled);
-  state->jobs = std::move(blueprint.jobs);
-  state->why_wide = std::move(blueprint.why_wide);
-  state->profiles = std::move(blueprint.profiles);
-  add_ports(lasting.network, *state);
-  return std::shared_ptr<const Engine>(new Engine(std::move(state)));
+  engine->file_ = file;
+  engine->name_ = lasting.network.name;
+  engine->options_ = lasting.options;
+  engine->ports_ = engine->state_->ports;
+  return engine;
 }
-
-const std::string& Engine::name() const { return state_->name; }
-
-const std::map<std::string, std::string>& Engine::metadata() const { return state_->metadata; }
-
-std::span<const Port> Engine::ports() const { return state_->ports; }
 
 int Engine::port_named(std::string_view name) const {
   const auto found = std::ranges::find(state_->ports, name, &Port::name);
@@ -185,15 +154,15 @@ size_t Engine::device_memory_bytes() const {
   return std::ranges::max_element(state_->plans, {}, &plan::Plan::arena_bytes)->arena_bytes();
 }
 
-std::vector<StepInfo> Engine::steps(int profile) const {
-  const Blueprint::Version& version = state_->profile(profile).specialised;
-  std::vector<StepInfo> steps;
-  for (size_t segment = 0; segment < version.job_count(); ++segment) add_steps(*state_, version, segment, steps);
-  return steps;
+size_t Engine::device_memory_bytes(int profile) const {
+  const Blueprint::Profile& versions = state_->profile(profile);
+  size_t bytes = std::max(state_->arena_bytes(versions.general), state_->arena_bytes(versions.specialised));
+  for (const Blueprint::Version& version : versions.retuned) bytes = std::max(bytes, state_->arena_bytes(version));
+  return bytes;
 }
 
-plan::Device& Engine::device() const { return *state_->device; }
+std::vector<StepInfo> Engine::steps(int profile) const { return state_->steps(state_->profile(profile).specialised); }
 
-Bytes Engine::serialize() const { return state_->file; }
+plan::Device& Engine::device() const { return *state_->device; }
 
 }  // namespace stoker::engine

@@ -1,9 +1,8 @@
 // What an Engine shares with its Contexts.
 #pragma once
 
-#include <map>
 #include <memory>
-#include <string>
+#include <span>
 #include <vector>
 
 #include "engine/blueprint.h"
@@ -12,9 +11,6 @@
 namespace stoker::engine {
 
 struct Engine::State {
-  Bytes file;
-  std::string name;
-  std::map<std::string, std::string> metadata;
   std::vector<Port> ports;
   int input_count = 0;
   std::vector<Blueprint::Profile> profiles;
@@ -31,6 +27,9 @@ struct Engine::State {
   const std::vector<ir::Guard>& guards_of(const Blueprint::Version& version) const;
   /// Of an input or an output, in the profile's symbols.
   const ir::Shape& shape_of(int port, const Blueprint::Profile& profile) const;
+  size_t arena_bytes(const Blueprint::Version& version) const;
+  /// Sizes are those at `symbols`, or where there are none, those that the version was tuned for.
+  std::vector<StepInfo> steps(const Blueprint::Version& version, std::span<const int64_t> symbols = {}) const;
 };
 
 }  // namespace stoker::engine

@@ -24,6 +24,12 @@ InputShapes::InputShapes(const Engine::State& engine, int profile)
     shapes_.push_back(range.min == range.max ? std::optional(range.min) : std::nullopt);
 }
 
+void InputShapes::follow(const Engine::State& engine) {
+  engine_ = &engine;
+  profile_ = &engine.profile(profile_index_);
+  symbols_.reset();
+}
+
 bool InputShapes::set(int port, const Extents& shape) {
   const std::string& name = engine_->port(port).name;
   STOKER_CHECK(engine_->port(port).is_input, "'{}' is an output: its shape follows from those of the inputs", name);

@@ -13,11 +13,15 @@ class InputShapes {
   /// Inputs that the profile fixes start out set.
   InputShapes(const Engine::State& engine, int profile);
 
+  /// Goes over to the plans that a refit has made.
+  void follow(const Engine::State& engine);
+
   int profile() const { return profile_index_; }
 
   /// Checks all that this input decides alone, and returns whether the shape changed. Inputs are set one by one, so
   /// whether they agree is checked only when a result is asked for.
   bool set(int port, const Extents& shape);
+  bool is_set(int port) const { return shapes_[port].has_value(); }
   bool all_set() const;
   /// -1 where an extent depends on data, or on an input whose shape is not set.
   Extents shape(int port) const;

@@ -39,9 +39,7 @@ std::shared_ptr<plan::Device> open_gpu(const Request& request, const Log& log) {
   }
 }
 
-}  // namespace
-
-std::shared_ptr<plan::Device> device_for_build(const Placement& placement, const Log& log) {
+std::shared_ptr<plan::Device> open_for_build(const Placement& placement, const Log& log) {
   if (placement.opened) return placement.opened;
   const Request request = request_of(placement);
   if (!placement.target.empty()) {
@@ -55,10 +53,10 @@ std::shared_ptr<plan::Device> device_for_build(const Placement& placement, const
   return cpu::open_device(log);
 }
 
-std::shared_ptr<plan::Device> device_for_load(const Placement& placement, bool built_for_gpu,
-                                              const std::optional<ir::Target>& requested_target, const Log& log) {
+std::shared_ptr<plan::Device> open_for_load(const Placement& placement, bool built_for_gpu,
+                                            const std::optional<ir::Target>& requested_target, const Log& log) {
   if (placement.opened) return placement.opened;
-  if (!placement.target.empty()) return device_for_build(placement, log);
+  if (!placement.target.empty()) return open_for_build(placement, log);
   const Request request = request_of(placement);
   if (request.cpu || (!request.gpu && !built_for_gpu)) return cpu::open_device(log);
   STOKER_CHECK(request.gpu || cuda::machine_has_gpu(),
@@ -67,6 +65,22 @@ std::shared_ptr<plan::Device> device_for_load(const Placement& placement, bool b
   if (requested_target && requested_target->architecture < device->target().architecture)
     return cuda::open_device(request.gpu, requested_target, log);
   return device;
+}
+
+std::shared_ptr<plan::Device> with_allocator(std::shared_ptr<plan::Device> device, const Placement& placement) {
+  if (placement.allocator) device->set_allocator(placement.allocator);
+  return device;
+}
+
+}  // namespace
+
+std::shared_ptr<plan::Device> device_for_build(const Placement& placement, const Log& log) {
+  return with_allocator(open_for_build(placement, log), placement);
+}
+
+std::shared_ptr<plan::Device> device_for_load(const Placement& placement, bool built_for_gpu,
+                                              const std::optional<ir::Target>& requested_target, const Log& log) {
+  return with_allocator(open_for_load(placement, built_for_gpu, requested_target, log), placement);
 }
 
 }  // namespace stoker::engine

@@ -24,6 +24,10 @@ TEST_F(Builder, WhatCannotBeHonouredIsRefusedByName) {
   config->setFlag(BuilderFlag::kSAFETY_SCOPE);
   EXPECT_EQ(build(), nullptr);
   expect_error({"kSAFETY_SCOPE"});
+  config->setFlags(0);
+  config->setDefaultDeviceType(DeviceType::kDLA);
+  EXPECT_EQ(build(), nullptr);
+  expect_error({"DLA"});
   config->setMemoryPoolLimit(MemoryPoolType::kDLA_LOCAL_DRAM, 1);
   expect_error({"kWORKSPACE"});
   EXPECT_FALSE(config->setTacticSources(1U << 9));
@@ -51,10 +55,12 @@ TEST_F(Builder, AnIncompleteProfileSaysWhatItLacks) {
   config->addOptimizationProfile(profile);
   profile->setDimensions("x", OptProfileSelector::kMIN, Dims2(1, 2));
   profile->setDimensions("x", OptProfileSelector::kOPT, Dims2(1, 2));
+  EXPECT_FALSE(profile->isValid());
   EXPECT_EQ(build(), nullptr);
   expect_error({"kMAX", "'x'"});
 
   profile->setDimensions("x", OptProfileSelector::kMAX, Dims2(4, 2));
+  EXPECT_TRUE(profile->isValid());
   EXPECT_THAT(shape_of(build_and_load()->getProfileShape("x", 0, OptProfileSelector::kMAX)), ElementsAre(4, 2));
 }
 

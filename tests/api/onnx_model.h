@@ -16,6 +16,16 @@ struct OnnxValue {
   std::vector<int64_t> shape;
 };
 
+struct OnnxWeights {
+  template <class T>
+  OnnxWeights(std::string name, std::vector<int64_t> shape, const std::vector<T>& values)
+      : described{std::move(name), sizeof(T) == 4 ? OnnxValue::kFloat : OnnxValue::kInt64, std::move(shape)},
+        bytes(reinterpret_cast<const char*>(values.data()), values.size() * sizeof(T)) {}
+
+  OnnxValue described;
+  std::string bytes;
+};
+
 struct OnnxNode {
   std::string name, op;
   std::vector<std::string> inputs, outputs;
@@ -37,14 +47,23 @@ inline void write_node(protozero::pbf_writer node, const OnnxNode& described) {
   node.add_string(4, described.op);
 }
 
+inline void write_weights(protozero::pbf_writer tensor, const OnnxWeights& weights) {
+  for (const int64_t extent : weights.described.shape) tensor.add_int64(1, extent);
+  tensor.add_int32(2, weights.described.type);
+  tensor.add_string(8, weights.described.name);
+  tensor.add_bytes(9, weights.bytes);
+}
+
 inline std::string onnx_model(const std::vector<OnnxValue>& inputs, const std::vector<OnnxNode>& nodes,
-                              const std::vector<OnnxValue>& outputs) {
+                              const std::vector<OnnxValue>& outputs,
+                              const std::vector<OnnxWeights>& initializers = {}) {
   std::string file;
   protozero::pbf_writer model(file);
   model.add_int64(1, 8);
   protozero::pbf_writer(model, 8).add_int64(2, 17);
   protozero::pbf_writer graph(model, 7);
   for (const OnnxNode& node : nodes) write_node({graph, 1}, node);
+  for (const OnnxWeights& weights : initializers) write_weights({graph, 5}, weights);
   for (const OnnxValue& input : inputs) write_value({graph, 11}, input);
   for (const OnnxValue& output : outputs) write_value({graph, 12}, output);
   graph.commit();

@@ -47,17 +47,50 @@ TEST_F(Runtime, TheProfilerAndTheInspectorSpeakInTheLayersNames) {
     std::vector<std::string> names;
   } profiler;
   add_relu();
+  config->setProfilingVerbosity(ProfilingVerbosity::kDETAILED);
   const auto engine = build_and_load();
   const auto context = own(engine->createExecutionContext());
   context->setProfiler(&profiler);
   EXPECT_THAT(run(*context, {{"x", {-1, 2}}})["y"], ElementsAre(0, 2));
   EXPECT_THAT(profiler.names, ElementsAre("rectify"));
+  context->setEnqueueEmitsProfile(false);
+  run(*context, {{"x", {-1, 2}}});
+  EXPECT_THAT(profiler.names, SizeIs(1));
+  EXPECT_TRUE(context->reportToProfiler());
+  EXPECT_THAT(profiler.names, SizeIs(2));
 
   const auto inspector = own(engine->createEngineInspector());
   EXPECT_EQ(engine->getNbLayers(), 1);
   EXPECT_THAT(inspector->getLayerInformation(0, LayerInformationFormat::kJSON), HasSubstr(R"("Name": "rectify")"));
   EXPECT_EQ(inspector->getLayerInformation(1, LayerInformationFormat::kJSON), nullptr);
   expect_error({"no layer 1"});
+}
+
+TEST_F(Runtime, TheInspectorFollowsTheVerbosityAndAContextsShapes) {
+  constexpr auto kJson = LayerInformationFormat::kJSON;
+  add_relu(Dims{1, {-1}});
+  add_profile("x", {1, {1}}, {1, {2}}, {1, {100}});
+  EXPECT_STREQ(own(build_and_load()->createEngineInspector())->getLayerInformation(0, kJson), R"("rectify")");
+
+  config->setProfilingVerbosity(ProfilingVerbosity::kDETAILED);
+  const auto engine = build_and_load();
+  const auto inspector = own(engine->createEngineInspector());
+  auto context = own(engine->createExecutionContext());
+  ASSERT_TRUE(inspector->setExecutionContext(context.get()) && context->setInputShape("x", {1, {77}}));
+  EXPECT_THAT(inspector->getLayerInformation(0, kJson), ContainsRegex(R"("Dimensions": \[\s*77\s*\])"));
+  context.reset();
+  EXPECT_THAT(inspector->getLayerInformation(0, kJson), ContainsRegex(R"("Dimensions": \[\s*2\s*\])"));
+}
+
+TEST_F(Runtime, AnEngineKeepsTheUsersMetadata) {
+  add_relu();
+  ASSERT_TRUE(stoker::setMetadata(*config, "labels", "cat,dog") && stoker::setMetadata(*config, "gone", "soon"));
+  ASSERT_TRUE(stoker::setMetadata(*config, "gone", nullptr));
+  const auto engine = build_and_load();
+  EXPECT_STREQ(stoker::getMetadataKey(*engine, 0), "labels");
+  EXPECT_EQ(stoker::getMetadataKey(*engine, 1), nullptr);
+  EXPECT_STREQ(stoker::getMetadata(*engine, "labels"), "cat,dog");
+  EXPECT_EQ(stoker::getMetadata(*engine, "gone"), nullptr);
 }
 
 TEST_F(Runtime, ADamagedEngineIsRefused) {

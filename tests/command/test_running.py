@@ -130,7 +130,7 @@ def test_the_summary_agrees_with_the_exported_times(stoker, tmp_path, flags):
 def test_profiles_and_layer_information_use_the_models_names(stoker, tmp_path):
     exports = [f"--exportProfile={tmp_path}/profile.json", f"--exportLayerInfo={tmp_path}/layers.json"]
     words = [stoker.source(DOUBLE), f"--device={stoker.device}", "--dumpProfile", "--dumpLayerInfo", *exports, *ONCE]
-    printed = stoker.call(*words)
+    printed = stoker.call(*words, "--profilingVerbosity=detailed")
     assert "Name: double" in printed
     assert re.search(r"100\.0 +double\n", printed)
     count, step = json.loads((tmp_path / "profile.json").read_text())
@@ -138,7 +138,7 @@ def test_profiles_and_layer_information_use_the_models_names(stoker, tmp_path):
     assert step["timeMs"] == pytest.approx(count["count"] * step["averageMs"])
     layers = json.loads((tmp_path / "layers.json").read_text())
     assert [layer["Name"] for layer in layers["Layers"]] == ["double"]
-    assert layers["Layers"][0]["Outputs"] == [{"Name": "y", "Elements": 2, "Format/Datatype": "FP32"}]
+    assert layers["Layers"][0]["Outputs"] == [{"Name": "y", "Location": "Device", "Dimensions": [2], "Format/Datatype": "FP32"}]
     assert layers["Bindings"] == ["x", "y"]
 
 

@@ -126,7 +126,7 @@ struct RecordingDevice : plan::Device {
 TEST(Context, ReplaysRunsThatRepeatUnlessTheCallerCaptures) {
   const auto loaded = cpu_engine(dense_network(1));
   const auto device = std::make_shared<RecordingDevice>();
-  device->real = std::exchange(const_cast<engine::Engine::State&>(loaded->state()).device, device);
+  device->real = std::exchange(const_cast<engine::Engine::State&>(*loaded->state()).device, device);
   Context context(loaded);
   std::vector<float> inputs(3), outputs(1000);
   context.set_address(0, inputs.data());
@@ -149,6 +149,40 @@ TEST(Context, ReplaysRunsThatRepeatUnlessTheCallerCaptures) {
   context.set_replay(true);
   for (int position = 2; position < 900; ++position) EXPECT_TRUE(!replays_into(position) && replays_into(position));
   EXPECT_LE(device->recordings(), 64);
+}
+
+/// Doubles x as many times as its first input says.
+network::Network doubling_loop() {
+  NetworkMaker body;
+  body.input("iteration", {}, DType::i64);
+  const auto going = body.input("going", {}, DType::boolean);
+  const auto value = body.input("value", {{1}});
+  body.network.outputs = {going, body.node("doubled", "Add", {value, value})};
+  NetworkMaker maker;
+  const auto count = maker.input("count", {}, DType::i64);
+  const network::Subgraph subgraph{std::make_shared<const network::Network>(body.network), 3};
+  maker.network.outputs = {
+      maker.node("y", "Loop", {count, network::kAbsent, maker.input("x", {{1}})}, {{"body", subgraph}})};
+  return maker.network;
+}
+
+TEST(Context, ARunawayLoopCanBeCancelledAndTheNextRunIsRight) {
+  Context context(cpu_engine(doubling_loop()));
+  int64_t count = INT64_MAX;
+  float x = 1;
+  float y = 0;
+  context.set_address(0, &count);
+  context.set_address(1, &x);
+  context.set_address(2, &y);
+  {
+    const std::jthread watchdog([&](const std::stop_token& stop) {
+      for (; !stop.stop_requested(); std::this_thread::yield()) context.cancel();
+    });
+    EXPECT_THAT([&] { context.enqueue(nullptr); }, fails_with("cancelled"));
+  }
+  count = 3;
+  context.enqueue(nullptr);
+  EXPECT_EQ(y, 8);
 }
 
 }  // namespace

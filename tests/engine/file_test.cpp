@@ -84,6 +84,9 @@ TEST(EngineFile, OfAnotherKindIsNamed) {
   EXPECT_THAT(loading("ftrt0123456789"), fails_with("TensorRT engine", "ONNX"));
   EXPECT_THAT(loading("\x08\x09\x12\x07pytorch"), fails_with("not a Stoker engine", "ONNX model"));
   EXPECT_THAT(loading("version https://git-lfs.github.com/spec/v1"), fails_with("Git LFS"));
+  const std::string prefix = std::string("\x0D\0\0\0", 4) + R"({"stride":32})";
+  EXPECT_THAT(loading(prefix + std::string(dense_file().text())), fails_with("Ultralytics", "first 17 bytes"));
+  EXPECT_THAT(loading(prefix + "ftrt0123456789"), fails_with("TensorRT engine"));
   EXPECT_THAT(loading("hello"), fails_with("not a Stoker engine"));
 }
 

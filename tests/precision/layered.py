@@ -37,7 +37,8 @@ def three_layers(batch="4"):
 def layers(stoker, network, *flags):
     path = stoker.new_file(".json")
     device = [] if any(flag.startswith("--target") for flag in flags) else [f"--device={stoker.device}"]
-    stoker.call(stoker.source(network), "--skipInference", f"--exportLayerInfo={path}", *device, *flags)
+    export = ["--profilingVerbosity=detailed", f"--exportLayerInfo={path}"]
+    stoker.call(stoker.source(network), "--skipInference", *export, *device, *flags)
     return json.loads(path.read_text())["Layers"]
 
 

@@ -68,8 +68,22 @@ void copy_to(std::byte* to, std::span<const std::byte> from) {
   });
 }
 
+/// The size of a 32-bit length and as many bytes of JSON, if the file begins with those; otherwise 0.
+size_t json_prefix_size(std::string_view file) {
+  uint32_t length = 0;
+  if (file.size() > sizeof length) std::memcpy(&length, file.data(), sizeof length);
+  const std::string_view json = file.substr(std::min(sizeof length, file.size()), length);
+  return json.size() == length && json.starts_with('{') && json.ends_with('}') ? sizeof length + length : 0;
+}
+
 /// Says what a file without the magic is, where that can be told.
 [[noreturn]] void refuse_foreign(std::string_view file) {
+  const size_t prefix = json_prefix_size(file);
+  file.remove_prefix(prefix);
+  STOKER_CHECK(!file.starts_with(kMagic),
+               "the engine has JSON metadata in front of it, as Ultralytics writes; load it through Ultralytics, or "
+               "skip the first {} bytes",
+               prefix);
   STOKER_CHECK(!file.starts_with("ftrt") && !file.starts_with("ptrt"),
                "this is a TensorRT engine, which Stoker cannot load; build the engine again from its ONNX model");
   STOKER_CHECK(!file.starts_with("version https://git-lfs"),

@@ -1,0 +1,50 @@
+#include "network/weights.h"
+
+#include <fmt/core.h>
+
+#include <functional>
+
+namespace stoker::network {
+namespace {
+
+using Visit = std::function<void(const std::string& name, HostTensor& weights)>;
+
+/// Subgraphs are shared, so each is copied before it is visited.
+void visit_weights(Network& network, std::map<std::string, int>& uses, const Visit& visit) {
+  for (Tensor& tensor : network.tensors) {
+    if (!tensor.weights || tensor.name.empty()) continue;
+    const int use = ++uses[tensor.name];
+    visit(use == 1 ? tensor.name : fmt::format("{}#{}", tensor.name, use), *tensor.weights);
+  }
+  for (Node& node : network.nodes) {
+    for (auto& [name, attribute] : node.attributes) {
+      auto* subgraph = std::get_if<Subgraph>(&attribute);
+      if (subgraph == nullptr) continue;
+      const auto body = std::make_shared<Network>(*subgraph->network);
+      visit_weights(*body, uses, visit);
+      subgraph->network = body;
+    }
+  }
+}
+
+Network visited(Network network, const Visit& visit) {
+  std::map<std::string, int> uses;
+  visit_weights(network, uses, visit);
+  return network;
+}
+
+}  // namespace
+
+NamedWeights named_weights(const Network& network) {
+  NamedWeights all;
+  visited(network, [&](const std::string& name, const HostTensor& weights) { all.emplace(name, weights); });
+  return all;
+}
+
+Network with_weights(Network network, const NamedWeights& replacements) {
+  return visited(std::move(network), [&](const std::string& name, HostTensor& weights) {
+    if (const auto found = replacements.find(name); found != replacements.end()) weights = found->second;
+  });
+}
+
+}  // namespace stoker::network
