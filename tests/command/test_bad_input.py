@@ -64,7 +64,19 @@ def test_an_unknown_operator(refuses, cpu_stoker):
 @pytest.mark.parametrize(
     ("flag", "cause"),
     [
-        ("--fp61", "unknown option '--fp61'"),
+        ("--fp61", "unknown option '--fp61'; did you mean --fp"),
+        ("--savengine=e", "did you mean --saveEngine?"),
+        ("-verbose", "did you mean --verbose?"),
+        ("--levitate", "--help lists"),
+        ("--useDLACore=0", "--useDLACore=0 is not supported: Stoker uses no DLA"),
+        ("--safe", "no safety runtime"),
+        ("--sparsity=force", "never prunes"),
+        ("--inputIOFormats=fp16:hwc8", "'hwc8' is not supported"),
+        ("--inputIOFormats=half:chw", "found 'half:chw'"),
+        ("--inputIOFormats=int8:chw", "'pixels' cannot be int8"),
+        ("--outputIOFormats=fp16:chw,fp16:chw", "each of 1 tensors, found 2"),
+        ("--profilingVerbosity=lots", "found 'lots'"),
+        ("--infStreams=0", "--infStreams"),
         ("stray", "unknown option 'stray'"),
         ("--saveEngine=", "--saveEngine= has no value"),
         ("--loadEngine=e", "excludes"),
@@ -93,7 +105,7 @@ def test_a_bad_flag(refuses, cpu_stoker, flag, cause):
     refuses([cpu_stoker.source(NEGATE), flag], cause)
 
 
-@pytest.mark.parametrize("flag", ["--saveEngine", "--saveOutputs", "--exportOutput", "--exportLayerInfo"])
+@pytest.mark.parametrize("flag", ["--saveEngine", "--saveOutputs", "--exportLayerInfo", "--timingCacheFile"])
 @pytest.mark.parametrize("victim", ["m.onnx", "x.bin"])
 def test_a_file_that_is_read_is_never_replaced(refuses, tmp_path, flag, victim):
     files = {"m.onnx": NEGATE.SerializeToString(), "x.bin": bytes(8)}

@@ -74,7 +74,9 @@ def test_a_target_is_planned_with_no_gpu_and_hopper_tactics_can_be_removed(compi
     graph = model("(float16[256, 256] a) => (float16[256, 256] c) { c = MatMul(a, b) }")
     graph.graph.initializer.append(numpy_helper.from_array(np.eye(256, dtype=np.float16), "b"))
     export = f"--exportLayerInfo={tmp_path}/layers.json"
-    compiler.call(compiler.source(graph), "--target=sm_90", "--skipInference", "--profilingVerbosity=detailed", export, *flags)
+    compiler.call(
+        compiler.source(graph), "--target=sm_90", "--skipInference", "--profilingVerbosity=detailed", export, *flags
+    )
     tactics = [layer["TacticName"] for layer in json.loads((tmp_path / "layers.json").read_text())["Layers"]]
     assert any("hopper" in tactic for tactic in tactics) == uses_hopper
 

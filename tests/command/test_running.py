@@ -138,7 +138,9 @@ def test_profiles_and_layer_information_use_the_models_names(stoker, tmp_path):
     assert step["timeMs"] == pytest.approx(count["count"] * step["averageMs"])
     layers = json.loads((tmp_path / "layers.json").read_text())
     assert [layer["Name"] for layer in layers["Layers"]] == ["double"]
-    assert layers["Layers"][0]["Outputs"] == [{"Name": "y", "Location": "Device", "Dimensions": [2], "Format/Datatype": "FP32"}]
+    assert layers["Layers"][0]["Outputs"] == [
+        {"Name": "y", "Location": "Device", "Dimensions": [1, 2], "Format/Datatype": "FP32"}
+    ]
     assert layers["Bindings"] == ["x", "y"]
 
 

@@ -4,7 +4,10 @@
 #include <stoker.h>
 
 #include <algorithm>
+#include <functional>
 #include <optional>
+
+#include "timing_cache.h"
 
 namespace command {
 namespace {
@@ -55,9 +58,24 @@ void fill_profile(IOptimizationProfile& profile, const INetworkDefinition& netwo
   }
 }
 
+void set_types(const char* flag, const TensorTypes& types, int count, const std::function<ITensor*(int)>& tensor_at) {
+  if (types.size() > 1 && std::ssize(types) != count)
+    fail("{}: expected one entry, or one for each of {} tensors, found {}", flag, count, types.size());
+  for (int index = 0; index < count && !types.empty(); ++index) {
+    ITensor& tensor = *tensor_at(index);
+    const std::optional<DataType> type = types[types.size() == 1 ? 0 : index];
+    if (!type || type == tensor.getType()) continue;
+    if (type == DataType::kINT8)
+      fail("{}: '{}' cannot be int8, as it has no scale; quantise it in the model", flag, tensor.getName());
+    tensor.setType(*type);
+  }
+}
+
 void configure(IBuilderConfig& config, const Options& options) {
   const BuildOptions& build = options.build;
-  if (build.no_tf32) config.clearFlag(BuilderFlag::kTF32);
+  config.setFlags((config.getFlags() | build.flags_added) & ~build.flags_removed);
+  config.setProfilingVerbosity(build.verbosity);
+  for (const auto& [key, value] : build.metadata) checked(stoker::setMetadata(config, key.c_str(), value.c_str()));
   if (build.level) config.setBuilderOptimizationLevel(*build.level);
   if (build.workspace_bytes) config.setMemoryPoolLimit(MemoryPoolType::kWORKSPACE, *build.workspace_bytes);
   checked(config.setTacticSources((config.getTacticSources() | build.sources_added) & ~build.sources_removed));
@@ -76,6 +94,10 @@ Build::Build(const Options& options, const Inputs& inputs, Console& console)
       profile(checked(builder->createOptimizationProfile())),
       precision(options.build.precision, *config, console) {
   checked(owned(nvonnxparser::createParser(*network, console))->parseFromFile(options.onnx.c_str(), 0));
+  set_types("--inputIOFormats", options.build.input_types, network->getNbInputs(),
+            [&](int index) { return network->getInput(index); });
+  set_types("--outputIOFormats", options.build.output_types, network->getNbOutputs(),
+            [&](int index) { return network->getOutput(index); });
   fill_profile(*profile, *network, options.build, inputs, console);
   checked(config->addOptimizationProfile(profile) >= 0);
   configure(*config, options);
@@ -84,8 +106,12 @@ Build::Build(const Options& options, const Inputs& inputs, Console& console)
 
 std::unique_ptr<IHostMemory> build_engine(const Options& options, const Inputs& inputs, Console& console) {
   const Build build(options, inputs, console);
+  const std::string& cache = options.build.timing_cache;
+  if (!cache.empty()) load_timing_cache(cache, *build.config, console);
   auto file = owned(build.builder->buildSerializedNetwork(*build.network, *build.config));
   build.precision.save_cache();
+  // The engine matters more than the cache, so this is no reason to stop.
+  if (!cache.empty() && !save_timing_cache(cache, *build.config)) console.warn("The timing cache was not saved.");
   return file;
 }
 

@@ -4,6 +4,7 @@
 
 #include <cstdio>
 #include <cstdlib>
+#include <deque>
 #include <iomanip>
 #include <iostream>
 #include <memory>
@@ -30,6 +31,7 @@ std::unique_ptr<ICudaEngine> load(const void* file, size_t size, const Options& 
   stoker::setDevice(*runtime, options.device.c_str());
   // A target alone gives an engine that can only be inspected. To run it, the GPU that is there must load it.
   if (options.skip_inference || !options.device.empty()) stoker::setTarget(*runtime, options.target.c_str());
+  stoker::setRecompilation(*runtime, !options.no_recompile);
   auto engine = owned(runtime->deserializeCudaEngine(file, size));
   console.info("Engine deserialized in {:g} sec.", clock.seconds());
   return engine;
@@ -50,12 +52,15 @@ std::unique_ptr<ICudaEngine> read_and_load(const Options& options, Console& cons
   const std::string file = read_file(options.load_engine);
   console.info("Loaded engine size: {:g} MiB", mebibytes(file.size()));
   auto engine = load(file.data(), file.size(), options, console);
+  for (int index = 0; const char* key = stoker::getMetadataKey(*engine, index); ++index)
+    console.info("Metadata {}: {}", key, stoker::getMetadata(*engine, key));
   if (!options.save_engine.empty()) checked(stoker::save(*owned(engine->serialize()), options.save_engine.c_str()));
   return engine;
 }
 
 void run(const Options& options, Console& console) {
   console.set_verbose(options.verbose);
+  for (const std::string& note : options.notes) console.info("{}", note);
   if (options.verify) return verify(options, console);
   if (!options.unused_flags.empty())
     console.warn("Nothing is built or run that these would affect: {}", fmt::join(options.unused_flags, " "));
@@ -65,8 +70,14 @@ void run(const Options& options, Console& console) {
   if (engine) report_layers(*engine, report, console);
   if (options.skip_inference) return;
 
-  Session session(*engine, inputs, buffer_sets(options.timing), console);
-  report_times(time_runs(session, options.timing), report, console);
+  std::deque<Session> sessions;
+  while (std::ssize(sessions) < options.timing.streams)
+    sessions.emplace_back(*engine, inputs, buffer_sets(options.timing));
+  Session& session = sessions.front();
+  session.describe(console);
+  const std::vector<RunTimes> runs = time_runs(sessions, options.timing);
+  report_times(runs, report, console);
+  if (session.device().isGpu()) warn_of_bottlenecks(runs, options.timing, console);
   report_outputs(session.outputs(), report, console);
   if (report.dump_profile || !report.profile_json.empty()) report_profile(profile_steps(session), report, console);
 }

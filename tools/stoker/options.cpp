@@ -3,20 +3,31 @@
 #include <CLI/CLI.hpp>
 
 #include <algorithm>
+#include <array>
+#include <cstdio>
 #include <filesystem>
 #include <functional>
 #include <set>
 #include <span>
 
 #include "flags.h"
+#include "other_flags.h"
 
 namespace command {
 namespace {
 
+using nvinfer1::BuilderFlag;
+using nvinfer1::DataType;
+using nvinfer1::ProfilingVerbosity;
 using nvinfer1::TacticSource;
 
 constexpr const char* kBuilding = "Building";
 constexpr const char* kRunning = "Running";
+
+/// What --help lists.
+constexpr auto kCommonFlags = std::to_array<std::string_view>(
+    {"--onnx", "--loadEngine", "--saveEngine", "--device", "--shapes", "--loadInputs", "--skipInference", "--fp16",
+     "--minShapes", "--maxShapes", "--timingCacheFile", "--saveOutputs", "--dumpProfile", "--helpAll"});
 
 template <class Value, class Parse>
 CLI::Option* add_per_input(CLI::App& app, const std::string& flag, PerInput<Value>& given, Parse parse,
@@ -29,6 +40,12 @@ CLI::Option* add_per_input(CLI::App& app, const std::string& flag, PerInput<Valu
 
 void add_shapes(CLI::App& app, const std::string& flag, PerInput<Shape>& shapes, const std::string& help) {
   add_per_input(app, flag, shapes, parse_shape, help)->type_name("NAME:1x3x8,...");
+}
+
+void add_builder_flag(CLI::App& app, const std::string& flag, nvinfer1::BuilderFlags& flags, BuilderFlag which,
+                      const std::string& help) {
+  app.add_flag_callback(
+      flag, [&flags, which] { flags |= 1U << static_cast<int>(which); }, help);
 }
 
 void read_pool_sizes(const std::string& text, BuildOptions& build) {
@@ -60,16 +77,42 @@ void read_tactic_sources(const std::string& text, BuildOptions& build) {
   }
 }
 
+/// "fp16:chw,int32:chw+hwc", or without the types.
+TensorTypes parse_formats(const std::string& text) {
+  static const std::map<std::string_view, DataType> kTypes{
+      {"fp32", DataType::kFLOAT},  {"fp16", DataType::kHALF}, {"bf16", DataType::kBF16},   {"int32", DataType::kINT32},
+      {"int64", DataType::kINT64}, {"int8", DataType::kINT8}, {"uint8", DataType::kUINT8}, {"bool", DataType::kBOOL}};
+  TensorTypes types;
+  for (const std::string_view entry : split(text, ',')) {
+    const std::vector<std::string_view> parts = split(entry, ':');
+    if (parts.size() > 2 || (parts.size() == 2 && !kTypes.contains(parts[0])))
+      fail("expected a type and a format, as in fp16:chw, found '{}'", entry);
+    if (std::ranges::count(split(parts.back(), '+'), "chw") == 0)
+      fail("the format '{}' is not supported: inputs and outputs are row-major, which is chw", parts.back());
+    types.push_back(parts.size() == 2 ? std::optional(kTypes.at(parts[0])) : std::nullopt);
+  }
+  return types;
+}
+
+ProfilingVerbosity parse_verbosity(const std::string& text) {
+  if (text == "layer_names_only" || text == "default") return ProfilingVerbosity::kLAYER_NAMES_ONLY;
+  if (text == "detailed" || text == "verbose") return ProfilingVerbosity::kDETAILED;
+  if (text != "none") fail("expected layer_names_only, detailed or none, found '{}'", text);
+  return ProfilingVerbosity::kNONE;
+}
+
 void add_general_flags(CLI::App& app, Options& options) {
   auto* onnx = app.add_option("--onnx", options.onnx, "Build an engine from this model")->type_name("FILE");
   app.add_option("--loadEngine", options.load_engine, "Load this engine")->type_name("FILE")->excludes(onnx);
   add_output_file(app, "--saveEngine", options.save_engine, "Save the engine");
-  app.add_option("--device", options.device, "A GPU's number, or cpu (default: STOKER_DEVICE, or GPU 0)");
+  app.add_option("--device", options.device, "A GPU's number, or cpu (default: STOKER_DEVICE, or GPU 0)")
+      ->type_name("N");
   app.add_option("--target", options.target, "Make code for this kind of GPU, such as sm_86, even if none is there");
   add_shapes(app, "--shapes", options.shapes, "The shapes to run, and by default to build for");
   add_per_input(app, "--loadInputs", options.input_files, std::identity(), "Inputs from .npy files or raw bytes")
       ->type_name("NAME:FILE,...");
-  app.add_flag("--skipInference", options.skip_inference, "Do not run the engine");
+  app.add_flag("--skipInference,--buildOnly", options.skip_inference, "Do not run the engine");
+  app.add_flag("--noRecompile", options.no_recompile, "Refuse an engine that lacks kernels for this GPU or release");
   app.add_flag("--dumpLayerInfo", options.report.dump_layer_info, "Print the engine's steps and their tactics");
   add_output_file(app, "--exportLayerInfo", options.report.layer_info_json, "Write the engine's steps as JSON");
   app.add_flag("--verbose", options.verbose, "Log every decision");
@@ -81,7 +124,7 @@ void add_build_flags(CLI::App& app, BuildOptions& build) {
   add_shapes(app, "--optShapes", build.opt_shapes, "The shapes that it is tuned for");
   add_shapes(app, "--maxShapes", build.max_shapes, "The greatest shapes that it accepts");
   add_precision_flags(app, build.precision);
-  app.add_flag("--noTF32", build.no_tf32, "Keep FP32 products in full precision");
+  add_builder_flag(app, "--noTF32", build.flags_removed, BuilderFlag::kTF32, "Keep FP32 products in full precision");
   app.add_flag("--noOptimize", build.no_optimize, "Neither rewrite nor fuse the graph");
   app.add_option("--builderOptimizationLevel", build.level, "0 times no tactics, 5 the most (default: 3)")
       ->check(between(0, 5));
@@ -91,6 +134,29 @@ void add_build_flags(CLI::App& app, BuildOptions& build) {
   add_parsed(app, "--tacticSources", "Add (+) or remove (-) CUBLAS_LT, CUDNN or HOPPER", [&](const std::string& text) {
     read_tactic_sources(text, build);
   })->type_name("-SOURCE,...");
+  add_parsed(app, "--workspace", "The same as --memPoolSize=workspace:SIZE",
+             [&](const std::string& text) { build.workspace_bytes = parse_size(text); })
+      ->type_name("SIZE")
+      ->excludes("--memPoolSize");
+  add_parsed(app, "--inputIOFormats", "The type of each input, or of all", [&](const std::string& text) {
+    build.input_types = parse_formats(text);
+  })->type_name("fp16:chw,...");
+  add_parsed(app, "--outputIOFormats", "The type of each output, or of all", [&](const std::string& text) {
+    build.output_types = parse_formats(text);
+  })->type_name("fp16:chw,...");
+  add_parsed(app, "--profilingVerbosity", "What --exportLayerInfo holds: layer_names_only, detailed or none",
+             [&](const std::string& text) { build.verbosity = parse_verbosity(text); });
+  add_parsed(app, "--metadata", "Text for the engine to keep", [&](const std::string& text) {
+    build.metadata = parse_pairs(text);
+  })->type_name("KEY:VALUE,...");
+  add_builder_flag(app, "--refit", build.flags_added, BuilderFlag::kREFIT, "Allow the engine's weights to be replaced");
+  add_output_file(app, "--timingCacheFile", build.timing_cache, "Keep tactics and kernels here, for quick rebuilds");
+  add_builder_flag(app, "--errorOnTimingCacheMiss", build.flags_added, BuilderFlag::kERROR_ON_TIMING_CACHE_MISS,
+                   "Fail rather than time a tactic");
+  add_builder_flag(app, "--noBuilderCache", build.flags_added, BuilderFlag::kDISABLE_TIMING_CACHE,
+                   "Neither read nor add to that cache");
+  add_builder_flag(app, "--noCompilationCache", build.flags_added, BuilderFlag::kDISABLE_COMPILATION_CACHE,
+                   "Add no kernels to it");
 }
 
 void add_run_flags(CLI::App& app, TimingOptions& timing, ReportOptions& report) {
@@ -99,8 +165,13 @@ void add_run_flags(CLI::App& app, TimingOptions& timing, ReportOptions& report) 
   app.add_option("--iterations", timing.iterations, "Time at least this many runs (default: 10)")->check(not_negative);
   app.add_option("--warmUp", timing.warm_up_ms, "Milliseconds of untimed runs (default: 200)")->check(not_negative);
   app.add_option("--duration", timing.duration_s, "Time at least this many seconds (default: 3)")->check(not_negative);
-  app.add_flag("--noDataTransfers", timing.no_data_transfers, "Copy only before and after the timing");
+  app.add_flag("--noDataTransfers,!--includeDataTransfers", timing.no_data_transfers,
+               "Copy only before and after the timing");
   app.add_flag("--useCudaGraph,!--noCudaGraph", timing.cuda_graph, "Replay runs from a CUDA graph (the default)");
+  app.add_flag("--useSpinWait,!--noSpinWait", timing.spin_wait, "Wait for the GPU by spinning (the default)");
+  app.add_option("--infStreams,--streams", timing.streams, "Run this many contexts at once")->check(between(1, 256));
+  app.add_option("--avgRuns", report.averaged_runs, "Print the mean times of every so many runs")
+      ->check(between(1, 1e9));
   app.add_option("--percentile", report.percentiles, "Percentiles to report (default: 90,95,99)")
       ->delimiter(',')
       ->check(between(0, 100));
@@ -137,11 +208,36 @@ void check_nothing_read_is_replaced(const Options& options) {
   std::vector read{options.onnx, options.load_engine, options.build.precision.cache, options.build.precision.samples};
   for (const auto& [name, path] : options.input_files.values) read.push_back(path);
   const ReportOptions& report = options.report;
-  for (const std::string& written : {options.save_engine, report.output_json, report.outputs_npz, report.times_json,
-                                     report.profile_json, report.layer_info_json})
+  std::set<std::filesystem::path> places;
+  for (const std::string& written :
+       {options.save_engine, options.build.timing_cache, report.output_json, report.outputs_npz, report.times_json,
+        report.profile_json, report.layer_info_json}) {
+    std::error_code absent;
+    if (written.empty() || std::filesystem::is_other(written, absent)) continue;
     for (const std::string& path : read)
-      if (std::error_code absent; std::filesystem::equivalent(written, path, absent))
+      if (std::filesystem::equivalent(written, path, absent))
         fail("writing '{}' would replace '{}', which this command reads", written, path);
+    if (!places.insert(std::filesystem::weakly_canonical(std::filesystem::absolute(written))).second)
+      fail("two flags would write '{}'", written);
+  }
+}
+
+void print_common_flags(const CLI::App& app) {
+  std::puts(app.get_description().c_str());
+  for (const std::string_view name : kCommonFlags) {
+    const CLI::Option& flag = *app.get_option(std::string(name));
+    const std::string value = flag.get_items_expected_max() == 0 ? "" : "=" + flag.get_type_name();
+    fmt::print("  {:28} {}\n", std::string(name) + value, flag.get_description());
+  }
+  fmt::print("\n{}\n", app.get_footer());
+}
+
+std::vector<std::string> notes_on_other_words(const CLI::App& app) {
+  std::vector<std::string> known;
+  for (const CLI::Option* flag : app.get_options()) std::ranges::copy(flag->get_lnames(), std::back_inserter(known));
+  std::vector<std::string> notes;
+  for (const std::string& word : app.remaining()) notes.push_back(judge_other_flag(word, known));
+  return notes;
 }
 
 }  // namespace
@@ -151,6 +247,7 @@ std::optional<Options> parse_options(int argc, const char* const* argv) {
   Options options;
   CLI::App app("Builds an engine from an ONNX model, runs it and times it. Values follow their flags after '='.",
                "stoker");
+  app.set_help_all_flag("--helpAll", "List every flag");
   app.set_version_flag("--version", "stoker " STOKER_VERSION);
   app.footer(
       "stoker check FILE   Lists a model's inputs and outputs, and all that stands in the way of a build\n"
@@ -168,11 +265,17 @@ std::optional<Options> parse_options(int argc, const char* const* argv) {
     add_run_flags(app, options.timing, options.report);
   try {
     app.parse(argc - verbs, argv + verbs);
+  } catch (const CLI::CallForHelp& request) {
+    if (verbs == 0)
+      print_common_flags(app);
+    else
+      app.exit(request);
+    return std::nullopt;
   } catch (const CLI::Success& request) {
     app.exit(request);
     return std::nullopt;
   }
-  if (app.remaining_size() > 0) fail("unknown option '{}'; --help lists the options", app.remaining().front());
+  options.notes = notes_on_other_words(app);
   if (options.verify && options.onnx.empty()) fail("give a model: stoker verify FILE");
   if (options.onnx.empty() && options.load_engine.empty()) fail("give --onnx=FILE or --loadEngine=FILE, or try --help");
   check_nothing_read_is_replaced(options);

@@ -13,15 +13,22 @@
 
 namespace command {
 
+/// A type for each input or output, or one for all. Nothing keeps the model's own.
+using TensorTypes = std::vector<std::optional<nvinfer1::DataType>>;
+
 struct BuildOptions {
   PrecisionOptions precision;
-  bool no_tf32 = false;
+  nvinfer1::BuilderFlags flags_added = 0, flags_removed = 0;
   std::optional<int> level;
   std::optional<size_t> workspace_bytes;
   nvinfer1::TacticSources sources_added = 0, sources_removed = 0;
   bool no_optimize = false;
   bool hopper_tactics = true;
   PerInput<Shape> min_shapes, opt_shapes, max_shapes;
+  TensorTypes input_types, output_types;
+  nvinfer1::ProfilingVerbosity verbosity = nvinfer1::ProfilingVerbosity::kLAYER_NAMES_ONLY;
+  std::string timing_cache;
+  std::map<std::string, std::string> metadata;
 };
 
 struct TimingOptions {
@@ -30,10 +37,13 @@ struct TimingOptions {
   double duration_s = 3;
   bool no_data_transfers = false;
   bool cuda_graph = true;
+  bool spin_wait = true;
+  int streams = 1;
 };
 
 struct ReportOptions {
   std::vector<double> percentiles{90, 95, 99};
+  std::optional<int> averaged_runs;
   bool dump_output = false, dump_profile = false, dump_layer_info = false;
   std::string output_json, outputs_npz, times_json, profile_json, layer_info_json;
 };
@@ -44,11 +54,13 @@ struct Options {
   PerInput<Shape> shapes;
   PerInput<std::string> input_files;
   bool skip_inference = false;
+  bool no_recompile = false;
   bool verbose = false;
   BuildOptions build;
   TimingOptions timing;
   ReportOptions report;
   std::optional<VerifyOptions> verify;
+  std::vector<std::string> notes;         ///< Of flags that are only hints.
   std::vector<std::string> unused_flags;  ///< Given, but with no effect beside the others.
 };
 

@@ -8,6 +8,7 @@
 #include <cstring>
 #include <functional>
 #include <numeric>
+#include <span>
 
 #include "files.h"
 #include "numpy.h"
@@ -51,26 +52,39 @@ class Statistics {
   std::vector<double> sorted_;
 };
 
-Statistics measure(const std::vector<RunTimes>& runs, const std::function<double(const RunTimes&)>& time) {
+Statistics measure(std::span<const RunTimes> runs, const std::function<double(const RunTimes&)>& time) {
   std::vector<double> samples(runs.size());
   std::ranges::transform(runs, samples.begin(), time);
   return Statistics(std::move(samples));
 }
 
+Statistics lengths(std::span<const RunTimes> runs, Interval RunTimes::*part) {
+  return measure(runs, [part](const RunTimes& run) { return (run.*part).length; });
+}
+
+void print_trace(std::span<const RunTimes> runs, size_t averaged, Console& console) {
+  console.info("=== Trace details ===");
+  console.info("Trace averages of {} runs:", averaged);
+  for (; runs.size() >= averaged; runs = runs.subspan(averaged)) {
+    const std::span some = runs.first(averaged);
+    console.info("Average on {} runs - GPU latency: {:g} ms - Host latency: {:g} ms (enqueue {:g} ms)", averaged,
+                 lengths(some, &RunTimes::compute).mean(), measure(some, &RunTimes::latency).mean(),
+                 lengths(some, &RunTimes::enqueue).mean());
+  }
+}
+
 void print_summary(const std::vector<RunTimes>& runs, const std::vector<double>& percentiles, Console& console) {
-  const auto lengths = [&](Interval RunTimes::*part) {
-    return measure(runs, [part](const RunTimes& run) { return (run.*part).length; });
-  };
-  const Statistics compute = lengths(&RunTimes::compute);
-  const double wall_seconds = (runs.back().download.end() - runs.front().upload.start) / 1000;
+  const Statistics compute = lengths(runs, &RunTimes::compute);
+  const double end = measure(runs, [](const RunTimes& run) { return run.download.end(); }).percentile(100);
+  const double wall_seconds = (end - runs.front().upload.start) / 1000;
   console.info("Timing trace has {} queries over {:g} s", runs.size(), wall_seconds);
   console.info("=== Performance summary ===");
   console.info("Throughput: {:g} qps", static_cast<double>(runs.size()) / wall_seconds);
   console.info("Latency: {}", measure(runs, &RunTimes::latency).summary(percentiles));
-  console.info("Enqueue Time: {}", lengths(&RunTimes::enqueue).summary(percentiles));
-  console.info("H2D Latency: {}", lengths(&RunTimes::upload).summary(percentiles));
+  console.info("Enqueue Time: {}", lengths(runs, &RunTimes::enqueue).summary(percentiles));
+  console.info("H2D Latency: {}", lengths(runs, &RunTimes::upload).summary(percentiles));
   console.info("GPU Compute Time: {}", compute.summary(percentiles));
-  console.info("D2H Latency: {}", lengths(&RunTimes::download).summary(percentiles));
+  console.info("D2H Latency: {}", lengths(runs, &RunTimes::download).summary(percentiles));
   console.info("Total Host Walltime: {:g} s", wall_seconds);
   console.info("Total GPU Compute Time: {:g} s", compute.total() / 1000);
 }
@@ -120,11 +134,23 @@ void report_layers(const nvinfer1::ICudaEngine& engine, const ReportOptions& opt
 }
 
 void report_times(const std::vector<RunTimes>& runs, const ReportOptions& options, Console& console) {
+  if (options.averaged_runs) print_trace(runs, *options.averaged_runs, console);
   print_summary(runs, options.percentiles, console);
   if (options.times_json.empty()) return;
   std::vector<std::string> items(runs.size());
   std::ranges::transform(runs, items.begin(), [](const RunTimes& run) { return to_text(to_json(run)); });
   write_json_array(options.times_json, items);
+}
+
+void warn_of_bottlenecks(const std::vector<RunTimes>& runs, const TimingOptions& options, Console& console) {
+  constexpr double kNearly = 0.8;
+  const double compute = lengths(runs, &RunTimes::compute).median();
+  if (lengths(runs, &RunTimes::enqueue).median() > kNearly * compute)
+    console.warn(
+        "* Throughput may be bound by Enqueue Time: the host takes about as long to issue a run as the GPU to do it.{}",
+        options.cuda_graph ? "" : " --useCudaGraph shortens that.");
+  if (std::max(lengths(runs, &RunTimes::upload).median(), lengths(runs, &RunTimes::download).median()) > compute)
+    console.warn("* Throughput may be bound by the copies to and from the GPU; --noDataTransfers leaves them out.");
 }
 
 void report_profile(const std::vector<StepTimes>& steps, const ReportOptions& options, Console& console) {

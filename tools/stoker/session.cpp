@@ -16,21 +16,26 @@ std::vector<std::string> tensor_names(const ICudaEngine& engine, TensorIOMode mo
 
 }  // namespace
 
-Session::Session(ICudaEngine& engine, Inputs& inputs, int sets, Console& console)
+Session::Session(ICudaEngine& engine, Inputs& inputs, int sets)
     : device_(owned(stoker::openDevice(engine))), context_(owned(engine.createExecutionContext())) {
-  console.info("Device: {}", device_->getDescription());
   const std::vector<std::string> input_names = tensor_names(engine, TensorIOMode::kINPUT);
   set_input_shapes(input_names, inputs);
   for (const std::string& name : input_names) {
     const StagedTensor& input = stage(inputs_, name, sets);
     std::ranges::copy(inputs.contents_of(name, input.type(), input.shape()), input.on_host());
-    console.info("Input {}: {}", name, describe(input.type(), input.shape()));
   }
   for (const std::string& name : tensor_names(engine, TensorIOMode::kOUTPUT)) {
     StagedTensor& output = stage(outputs_, name, sets);
     if (is_dynamic(output.shape())) checked(context_->setOutputAllocator(name.c_str(), &output));
-    console.info("Output {}: {}", name, describe(output.type(), output.shape()));
   }
+}
+
+void Session::describe(Console& console) const {
+  console.info("Device: {}", device_->getDescription());
+  for (const StagedTensor& input : inputs_)
+    console.info("Input {}: {}", input.name(), command::describe(input.type(), input.shape()));
+  for (const StagedTensor& output : outputs_)
+    console.info("Output {}: {}", output.name(), command::describe(output.type(), output.shape()));
 }
 
 void Session::set_input_shapes(const std::vector<std::string>& names, const Inputs& inputs) {

@@ -18,7 +18,10 @@ namespace command {
 class Session {
  public:
   /// With several `sets` of device buffers, one run's copies can overlap another's work.
-  Session(nvinfer1::ICudaEngine& engine, Inputs& inputs, int sets, Console& console);
+  Session(nvinfer1::ICudaEngine& engine, Inputs& inputs, int sets);
+
+  /// Prints the device and the tensors.
+  void describe(Console& console) const;
 
   stoker::IDevice& device() const { return *device_; }
   nvinfer1::IExecutionContext& context() const { return *context_; }

@@ -20,7 +20,8 @@ int runs_in_flight(const TimingOptions& options) { return options.no_data_transf
 /// Two events around some work.
 class Bracket {
  public:
-  explicit Bracket(IDevice& device) : start_(owned(device.createEvent())), end_(owned(device.createEvent())) {}
+  Bracket(IDevice& device, bool blocking)
+      : start_(owned(device.createEvent())), end_(owned(device.createEvent(blocking))) {}
 
   template <class Work>
   void enclose(IStream& stream, Work work) {
@@ -42,8 +43,12 @@ class Bracket {
 
 /// What one run in flight needs. All runs compute on one stream, in turn; each copies on a stream of its own.
 struct Lane {
-  Lane(IDevice& device, int set)
-      : set(set), copies(owned(device.createStream())), upload(device), compute(device), download(device) {}
+  Lane(IDevice& device, int set, bool blocking)
+      : set(set),
+        copies(owned(device.createStream())),
+        upload(device, blocking),
+        compute(device, blocking),
+        download(device, blocking) {}
 
   int set;
   std::unique_ptr<IStream> copies;
@@ -52,23 +57,35 @@ struct Lane {
   bool is_timed = false;
 };
 
+/// Where times are counted from, on the device and on the host.
+struct Origin {
+  explicit Origin(IDevice& device) : event(owned(device.createEvent())) {}
+
+  void set(IStream& stream) {
+    checked(stream.record(*event) && stream.synchronize());
+    clock = {};
+  }
+
+  std::unique_ptr<IEvent> event;
+  Stopwatch clock;
+};
+
 class Pipeline {
  public:
-  Pipeline(Session& session, const TimingOptions& options)
+  Pipeline(Session& session, const TimingOptions& options, Origin& origin)
       : session_(session),
         transfers_(!options.no_data_transfers),
         stream_(owned(session.device().createStream())),
-        origin_(owned(session.device().createEvent())) {
-    for (int lane = 0; lane < runs_in_flight(options); ++lane) lanes_.emplace_back(session.device(), lane);
+        origin_(origin) {
+    stoker::setGraphReplay(session.context(), options.cuda_graph);
+    for (int lane = 0; lane < runs_in_flight(options); ++lane)
+      lanes_.emplace_back(session.device(), lane, !options.spin_wait);
     if (!transfers_) {
       session_.bind(0);
       session_.upload(0, *stream_);
     }
-    checked(stream_->record(*origin_) && stream_->synchronize());
-    clock_ = {};
+    origin.set(*stream_);
   }
-
-  const Stopwatch& clock() const { return clock_; }
 
   void issue(bool is_timed) {
     Lane& lane = next_lane();
@@ -79,9 +96,9 @@ class Pipeline {
       checked(stream_->waitFor(lane.upload.end()));
     }
     lane.compute.enclose(*stream_, [&] {
-      const double start = clock_.milliseconds();
+      const double start = origin_.clock.milliseconds();
       checked(session_.context().enqueueV3(stream_->get()));
-      lane.enqueue = {start, clock_.milliseconds() - start};
+      lane.enqueue = {start, origin_.clock.milliseconds() - start};
     });
     if (transfers_) {
       checked(lane.copies->waitFor(lane.compute.end()));
@@ -101,10 +118,10 @@ class Pipeline {
   Lane& next_lane() {
     Lane& lane = lanes_[turn_++ % lanes_.size()];
     if (!lane.enqueue) return lane;
-    const Interval compute = lane.compute.wait(*origin_);
+    const Interval compute = lane.compute.wait(*origin_.event);
     const RunTimes times{*std::exchange(lane.enqueue, std::nullopt),
-                         transfers_ ? lane.upload.wait(*origin_) : Interval{compute.start}, compute,
-                         transfers_ ? lane.download.wait(*origin_) : Interval{compute.end()}};
+                         transfers_ ? lane.upload.wait(*origin_.event) : Interval{compute.start}, compute,
+                         transfers_ ? lane.download.wait(*origin_.event) : Interval{compute.end()}};
     if (lane.is_timed) times_.push_back(times);
     return lane;
   }
@@ -112,8 +129,7 @@ class Pipeline {
   Session& session_;
   bool transfers_;
   std::unique_ptr<IStream> stream_;
-  std::unique_ptr<IEvent> origin_;
-  Stopwatch clock_;
+  const Origin& origin_;
   std::deque<Lane> lanes_;
   size_t turn_ = 0;
   std::vector<RunTimes> times_;
@@ -134,14 +150,22 @@ struct StepCollector final : nvinfer1::IProfiler {
 
 int buffer_sets(const TimingOptions& options) { return options.no_data_transfers ? 1 : runs_in_flight(options); }
 
-std::vector<RunTimes> time_runs(Session& session, const TimingOptions& options) {
-  stoker::setGraphReplay(session.context(), options.cuda_graph);
-  Pipeline pipeline(session, options);
-  while (pipeline.clock().milliseconds() < options.warm_up_ms) pipeline.issue(false);
+std::vector<RunTimes> time_runs(std::deque<Session>& sessions, const TimingOptions& options) {
+  Origin origin(sessions.front().device());
+  std::deque<Pipeline> pipelines;
+  for (Session& session : sessions) pipelines.emplace_back(session, options, origin);
+  const auto issue = [&](bool is_timed) {
+    for (Pipeline& pipeline : pipelines) pipeline.issue(is_timed);
+  };
+  while (origin.clock.milliseconds() < options.warm_up_ms) issue(false);
   const Stopwatch timed;
   for (int64_t run = 0; run < std::max(options.iterations, 1) || timed.seconds() < options.duration_s; ++run)
-    pipeline.issue(true);
-  return pipeline.finish();
+    issue(true);
+
+  std::vector<RunTimes> runs;
+  for (Pipeline& pipeline : pipelines) std::ranges::copy(pipeline.finish(), std::back_inserter(runs));
+  std::ranges::stable_sort(runs, {}, [](const RunTimes& run) { return run.upload.start; });
+  return runs;
 }
 
 std::vector<StepTimes> profile_steps(Session& session) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <deque>
 #include <string>
 #include <vector>
 
@@ -41,8 +42,8 @@ struct StepTimes {
 /// How many sets of device buffers `time_runs` needs.
 int buffer_sets(const TimingOptions& options);
 
-/// Warms up, and times at least one run. The outputs are then on the host.
-std::vector<RunTimes> time_runs(Session& session, const TimingOptions& options);
+/// Warms up, and times at least one run of each session, on a stream each. The outputs are then on the host.
+std::vector<RunTimes> time_runs(std::deque<Session>& sessions, const TimingOptions& options);
 
 /// Times each step of the engine, in runs of their own.
 std::vector<StepTimes> profile_steps(Session& session);
