@@ -25,12 +25,12 @@ DEVIATION = (0.229, 0.224, 0.225)
 PHOTOGRAPHS = ("astronaut", "brick", "camera", "chelsea", "clock", "coffee", "coins", "grass", "moon", "rocket")
 
 
-def export(path: Path) -> None:
+def export(path: Path, model: str = MODEL) -> None:
     import timm
     import torch
 
     torch.onnx.export(
-        timm.create_model(MODEL, pretrained=True).eval(),
+        timm.create_model(model, pretrained=True).eval(),
         (torch.zeros(2, 3, SIDE, SIDE),),
         path,
         input_names=["images"],
@@ -40,18 +40,22 @@ def export(path: Path) -> None:
     )
 
 
+def as_input(image: NDArray[np.uint8], order: int = 3) -> NDArray[np.float32]:
+    from skimage import color, transform
+
+    square = transform.resize(color.gray2rgb(image) if image.ndim == 2 else image, (SIDE, SIDE), order=order)
+    return np.ascontiguousarray(((square - MEAN) / DEVIATION).transpose(2, 0, 1), np.float32)
+
+
 def photograph(name: str) -> NDArray[np.float32]:
     """The central square, as the model was trained to see it."""
-    from skimage import color, data, transform
+    from skimage import data
 
     image = getattr(data, name)()
-    if image.ndim == 2:
-        image = color.gray2rgb(image)
     height, width = image.shape[:2]
     side = round(min(height, width) * CROPPED_SHARE)
     top, left = (height - side) // 2, (width - side) // 2
-    square = transform.resize(image[top : top + side, left : left + side], (SIDE, SIDE), order=3)
-    return np.ascontiguousarray(((square - MEAN) / DEVIATION).transpose(2, 0, 1), np.float32)
+    return as_input(image[top : top + side, left : left + side])
 
 
 def stoker_logits(command: list[str], images: NDArray[np.float32]) -> NDArray[np.float32]:

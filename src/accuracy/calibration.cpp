@@ -23,7 +23,7 @@ using network::Network;
 using network::TensorId;
 
 // Other inputs will go further than the samples did.
-constexpr double kLargestSafeInHalf = 65504.0 / 2;
+constexpr double kLargestSafeInHalf = kLargestHalf / 2;
 // Of each tensor, over all batches: enough to put dozens beyond the 99.99th percentile.
 constexpr int64_t kElementsWanted = 1 << 19;
 constexpr int64_t kFewestElementsOfABatch = 1 << 12;

@@ -8,6 +8,8 @@
 
 namespace stoker::accuracy {
 
+constexpr double kLargestHalf = 65504;
+
 struct Probe {
   network::TensorId tensor = 0;
   int64_t elements = 0;  ///< The most to bring back.

@@ -29,10 +29,10 @@ constexpr double kSmallestFactors = 0x1p-12;
 constexpr Range kActivation{-300, 300};
 // Typical values are a hundredth of their bound, so under this they would be subnormal.
 constexpr double kSmallestBound = 0x1p-7;
-// Trained transformers have outliers of a few thousand times the typical size in the results of their products. Wide
-// factors cost far more than a wide result, and their outliers are milder, so they get less room.
-constexpr double kLargestTypicalResult = kLargestHalf / 4096;
-constexpr double kLargestTypicalFactor = kLargestHalf / 256;
+// What weights add to a transformer's residual stream has outliers of many thousand times its typical size. Other
+// values are milder, and wide factors cost far more than a wide result, so they get less room.
+constexpr double kLargestTypicalResultOfWeights = kLargestHalf / 16384;
+constexpr double kLargestTypical = kLargestHalf / 256;
 
 const char* reason_for(const Pins::Demand& demand) {
   return demand.from_samples ? "a sample overflows FP16 here" : "a precision rule asks for it";
@@ -137,7 +137,8 @@ class Precision {
     Facts& facts = facts_[value];
     facts.factors = choose_factors(value);
     facts.is_activation = facts.has_data || node.as<ir::Attention>();
-    const bool is_loud = is_half() && is_product(node) && sizes_[value] > kLargestTypicalResult;
+    const bool has_weights = !facts_[node.operands[0]].has_data || !facts_[node.operands[1]].has_data;
+    const bool is_loud = is_half() && sizes_[value] > (has_weights ? kLargestTypicalResultOfWeights : kLargestTypical);
     const bool is_wide = facts.factors.type == DType::f32 && facts.factors.reason != nullptr;
     facts.is_large = facts.has_data && (is_wide || is_loud);
     if (facts.is_large) return;
@@ -162,7 +163,7 @@ class Precision {
     if (magnitude > 0 && magnitude < kSmallestFactors) return "one of its factors is too small for FP16";
     if (magnitude <= kLargestHalf) return nullptr;
     if (constants_.contains(factor)) return "its weights may be too large for FP16";
-    return sizes_[factor] > kLargestTypicalFactor ? "the weights before it make its input too large for FP16" : nullptr;
+    return sizes_[factor] > kLargestTypical ? "the weights before it make its input too large for FP16" : nullptr;
   }
 
   Choice choose_storage(Value value) const {

@@ -87,7 +87,7 @@ Bench::Trial Bench::trial(const Network& network, const BuildOptions& options) c
   for (size_t position = 0; position < scores_.size(); ++position)
     if (const HostTensor& built = trial.got[outputs + position]; is_real(built.dtype))
       choose_by(watched, scores_[position], built);
-  trial.wanted = watched.outputs == network_.outputs ? reference_ : run_reference(watched);
+  trial.wanted = run_reference(watched);
   for (size_t position = outputs; position < trial.got.size(); ++position)
     trial.error_of_scores =
         std::max(trial.error_of_scores, difference(trial.got[position], trial.wanted[position]).error);
@@ -96,8 +96,10 @@ Bench::Trial Bench::trial(const Network& network, const BuildOptions& options) c
   return trial;
 }
 
-double Bench::error_of(const BuildOptions& options) const {
-  return trial(network_, options).error(network_.outputs.size());
+double Bench::error_of(const Network& network, const BuildOptions& options) const {
+  const Trial result =
+      makes_choices() ? trial(network, options) : Trial{Runner(network, options, device_).run(inputs_), reference_};
+  return result.error(network_.outputs.size());
 }
 
 }  // namespace stoker::accuracy

@@ -25,8 +25,8 @@ class Bench {
   /// `network` may have more outputs than the bench's own. The reference makes its choices from the build's scores,
   /// so that a near tie which falls the other way is no error, though wrong scores or a wrong choice from them are.
   Trial trial(const network::Network& network, const network::BuildOptions& options) const;
-  /// The largest error of a trial of the bench's own network.
-  double error_of(const network::BuildOptions& options) const;
+  /// The largest error that such a trial has in the bench's own outputs.
+  double error_of(const network::Network& network, const network::BuildOptions& options) const;
 
   /// The outputs of an unoptimised FP32 run, which makes its own choices.
   const Tensors& reference() const { return reference_; }

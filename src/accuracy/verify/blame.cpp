@@ -1,9 +1,10 @@
-// The build is made again with a probe on every tensor. Probes break fusions, so an error that a fusion makes may
-// vanish under them; then the search is for the one probe that makes it vanish.
+// The build is made again with a probe on every tensor. Probes change what is fused and stored, so the error may vanish
+// under them. Then the search is for the one overflow whose widening makes it vanish, or else for the one probe.
 #include "accuracy/verify/blame.h"
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 
 #include "accuracy/probes.h"
 #include "network/structure.h"
@@ -38,12 +39,22 @@ Seen compare(Reading got, Reading wanted) {
   return seen;
 }
 
+/// For a test that fails at 0 and holds at `enough`.
+size_t fewest_that(const std::function<bool(size_t)>& holds, size_t enough) {
+  for (size_t too_few = 0; too_few + 1 < enough;) {
+    const size_t middle = (too_few + enough) / 2;
+    (holds(middle) ? enough : too_few) = middle;
+  }
+  return enough;
+}
+
 class Inquiry {
  public:
-  Inquiry(const Bench& bench, const BuildOptions& options, double tolerance)
+  Inquiry(const Bench& bench, const BuildOptions& options, double error, double tolerance)
       : bench_(bench),
         network_(bench.network()),
         options_(options),
+        error_(error),
         tolerance_(tolerance),
         seen_(network_.tensors.size()) {
     for (const TensorId id : activations(network_)) probes_.push_back({id, kElementsOfATensor});
@@ -64,7 +75,7 @@ class Inquiry {
       if (is_watched(network_.nodes[node])) blame_.records.push_back(record_of(node));
     if (trial.error(outputs) > tolerance_)
       trace_back(trial.error_of_scores > tolerance_);
-    else
+    else if (!find_the_overflow())
       find_the_probe_that_mends();
     return std::move(blame_);
   }
@@ -128,25 +139,39 @@ class Inquiry {
     return ranked;
   }
 
-  void find_the_probe_that_mends() {
-    if (probes_.empty()) return;
-    const auto fails_with = [&](size_t count) {
-      const Network watched = with_probes(network_, std::span(probes_).first(count));
-      return bench_.trial(watched, options_).error(network_.outputs.size()) > tolerance_;
+  bool find_the_overflow() {
+    std::vector<TensorId> large;
+    for (const Probe& probe : probes_)
+      if (seen_[probe.tensor].magnitude > kLargestHalf) large.push_back(probe.tensor);
+    const auto mends = [&](size_t count) {
+      BuildOptions widened = options_;
+      for (const TensorId id : std::span(large).first(count)) widened.overflows.push_back(network_.tensors[id].name);
+      return bench_.error_of(network_, widened) <= tolerance_;
     };
-    size_t fewest = probes_.size();
-    for (size_t too_few = 0; too_few + 1 < fewest;) {
-      const size_t middle = (too_few + fewest) / 2;
-      (fails_with(middle) ? too_few : fewest) = middle;
+    blame_.is_overflow = options_.fp16 && !large.empty() && mends(large.size());
+    if (blame_.is_overflow) accuse_the_maker_of(large[fewest_that(mends, large.size()) - 1]);
+    return blame_.is_overflow;
+  }
+
+  void find_the_probe_that_mends() {
+    const auto mends = [&](size_t count) {
+      return bench_.error_of(with_probes(network_, std::span(probes_).first(count)), options_) <= tolerance_;
+    };
+    if (!probes_.empty()) accuse_the_maker_of(probes_[fewest_that(mends, probes_.size()) - 1].tensor);
+  }
+
+  void accuse_the_maker_of(TensorId id) {
+    for (Record record : blame_.records) {
+      if (std::ranges::count(network_.nodes[record.node].outputs, id) == 0) continue;
+      record.output_error = error_;
+      blame_.culprits.push_back(record);
     }
-    for (const Record& record : blame_.records)
-      if (std::ranges::count(network_.nodes[record.node].outputs, probes_[fewest - 1].tensor) != 0)
-        blame_.culprits.push_back(record);
   }
 
   const Bench& bench_;
   const Network& network_;
   const BuildOptions& options_;
+  double error_;
   double tolerance_;
   std::vector<Probe> probes_;
   std::vector<Seen> seen_;
@@ -155,8 +180,8 @@ class Inquiry {
 
 }  // namespace
 
-Blame blame(const Bench& bench, const BuildOptions& options, double tolerance) {
-  return Inquiry(bench, options, tolerance).hold();
+Blame blame(const Bench& bench, const BuildOptions& options, double error, double tolerance) {
+  return Inquiry(bench, options, error, tolerance).hold();
 }
 
 }  // namespace stoker::accuracy

@@ -23,9 +23,10 @@ struct Blame {
   std::vector<Record> records;  ///< Of the nodes that depend on the inputs, each after those that feed it.
   std::vector<Record> culprits;
   int inheritors = 0;
+  bool is_overflow = false;  ///< It has been seen to go when what overflows in the reference is kept wide.
 };
 
-/// For a build whose error is past the tolerance.
-Blame blame(const Bench& bench, const network::BuildOptions& options, double tolerance);
+/// For a build whose `error` is past the tolerance.
+Blame blame(const Bench& bench, const network::BuildOptions& options, double error, double tolerance);
 
 }  // namespace stoker::accuracy

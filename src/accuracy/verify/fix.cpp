@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <map>
 
+#include "accuracy/probes.h"
+
 namespace stoker::accuracy {
 namespace {
 
@@ -13,7 +15,6 @@ using network::Network;
 using network::TensorId;
 
 constexpr int kMostTrialsOfDropping = 40;
-constexpr double kLargestHalf = 65504;
 
 /// The culprits, and then what feeds them, the nearest first.
 std::vector<int> with_ancestors(const Network& network, const Blame& blame) {
@@ -70,7 +71,7 @@ class Search {
 
  private:
   bool mends(const Fix& fix) const {
-    const double error = bench_.error_of(fix.applied_to(options_));
+    const double error = bench_.error_of(bench_.network(), fix.applied_to(options_));
     log_(Severity::verbose, "With {} nodes in {}, the error is {:.3g}", fix.nodes.size(), info(fix.type).label, error);
     return error <= tolerance_;
   }

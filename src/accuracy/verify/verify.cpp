@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "accuracy/calibration.h"
+#include "accuracy/probes.h"
 #include "base/error.h"
 #include "engine/profile.h"
 
@@ -12,7 +13,6 @@ namespace {
 using network::BuildOptions;
 using network::Network;
 
-constexpr double kLargestHalf = 65504;
 constexpr double kSmallestNormalHalf = 0x1p-14;
 // Fusion moves roundings about, which changes an error by less than this factor.
 constexpr double kRoundingLuck = 4;
@@ -68,14 +68,16 @@ bool is_out_of_range(const Record& record, bool has_half) {
 }
 
 Cause diagnose(const Bench& bench, const BuildOptions& options, const Verdict& verdict, bool has_half) {
-  if (std::ranges::any_of(verdict.blame.culprits,
-                          [&](const Record& record) { return is_out_of_range(record, has_half); }))
+  if (verdict.blame.is_overflow || std::ranges::any_of(verdict.blame.culprits, [&](const Record& record) {
+        return is_out_of_range(record, has_half);
+      }))
     return Cause::range;
-  if (bench.error_of(in_full_precision(options, bench.network())) > verdict.tolerance) return Cause::fusion;
+  if (bench.error_of(bench.network(), in_full_precision(options, bench.network())) > verdict.tolerance)
+    return Cause::fusion;
   BuildOptions plain = options;
   plain.optimise = false;
   plain.optimization_level = 0;
-  const double error = bench.error_of(plain);
+  const double error = bench.error_of(bench.network(), plain);
   return error <= verdict.tolerance && error * kRoundingLuck < largest_error(verdict.outputs) ? Cause::fusion
                                                                                               : Cause::rounding;
 }
@@ -104,7 +106,7 @@ Verdict verify(const Network& network, BuildOptions options, const Verification&
   }
 
   log(Severity::info, "The outputs are past the tolerance; looking for the cause");
-  verdict.blame = blame(bench, options, verdict.tolerance);
+  verdict.blame = blame(bench, options, largest_error(verdict.outputs), verdict.tolerance);
   verdict.cause = diagnose(bench, options, verdict, has_precision(built.engine(), "FP16"));
   if (request.fix) verdict.fix = find_fix(bench, options, verdict.blame, verdict.tolerance, log);
   if (verdict.fix) {
