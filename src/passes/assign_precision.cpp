@@ -31,7 +31,7 @@ constexpr Range kActivation{-300, 300};
 constexpr double kSmallestBound = 0x1p-7;
 // What weights add to a transformer's residual stream has outliers of many thousand times its typical size. Other
 // values are milder, and wide factors cost far more than a wide result, so they get less room.
-constexpr double kLargestTypicalResultOfWeights = kLargestHalf / 16384;
+constexpr double kLargestTypicalBranch = kLargestHalf / 16384;
 constexpr double kLargestTypical = kLargestHalf / 256;
 
 const char* reason_for(const Pins::Demand& demand) {
@@ -137,8 +137,8 @@ class Precision {
     Facts& facts = facts_[value];
     facts.factors = choose_factors(value);
     facts.is_activation = facts.has_data || node.as<ir::Attention>();
-    const bool has_weights = !facts_[node.operands[0]].has_data || !facts_[node.operands[1]].has_data;
-    const bool is_loud = is_half() && sizes_[value] > (has_weights ? kLargestTypicalResultOfWeights : kLargestTypical);
+    const bool is_loud =
+        is_half() && sizes_[value] > (sizes_.is_branch(value) ? kLargestTypicalBranch : kLargestTypical);
     const bool is_wide = facts.factors.type == DType::f32 && facts.factors.reason != nullptr;
     facts.is_large = facts.has_data && (is_wide || is_loud);
     if (facts.is_large) return;

@@ -73,6 +73,7 @@ void TypicalSizes::measure(Value value, const Ranges& bounds) {
   Size size{.has_data = node.as<ir::Input>() != nullptr};
   for (const Value operand : node.operands) {
     size.has_data |= sizes_[operand].has_data;
+    size.follows_a_norm |= sizes_[operand].follows_a_norm;
     size.layers = std::max(size.layers, sizes_[operand].layers);
   }
   if (const auto* constant = node.as<ir::Constant>()) {
@@ -83,6 +84,7 @@ void TypicalSizes::measure(Value value, const Ranges& bounds) {
     size.typical = (*this)[std::ranges::max(node.operands, {}, [&](Value part) { return (*this)[part]; })];
   } else if (node.as<ir::Norm>()) {
     size.layers = 0;
+    size.follows_a_norm = true;
   } else if (const auto* softmax = node.as<ir::Softmax>()) {
     size = {1 / std::sqrt(std::max(1.0, most_elements({&node.shape[softmax->axis], 1}))), size.has_data};
   } else if (node.as<ir::Attention>()) {
@@ -112,7 +114,8 @@ void TypicalSizes::measure_product(const ir::Node& node, Size& size) const {
   };
   size.typical = trusted(a) * trusted(b) * std::sqrt(terms);
   if (const auto bias = bias_of(node)) size.typical = std::max(size.typical, (*this)[*bias]);
-  if (a.has_data != b.has_data) ++size.layers;
+  if (a.has_data == b.has_data) return;
+  size.is_branch = ++size.layers <= kTrustedLayers && size.follows_a_norm;
 }
 
 }  // namespace stoker::passes

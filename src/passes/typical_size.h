@@ -16,11 +16,15 @@ class TypicalSizes {
   /// The value's operands must have been measured. If it is a Map, `bounds` are those of its body.
   void measure(ir::Value value, const Ranges& bounds);
   double operator[](ir::Value value) const { return sizes_[value].typical; }
+  /// Whether the value is a product of weights, within a few layers of a norm: a branch of a transformer's block.
+  bool is_branch(ir::Value value) const { return sizes_[value].is_branch; }
 
  private:
   struct Size {
     double typical = 1;
     bool has_data = false;
+    bool follows_a_norm = false;
+    bool is_branch = false;
     int layers = 0;  ///< The most products with weights on a path from a norm or an input.
   };
 
