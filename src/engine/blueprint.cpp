@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "engine/tuning_points.h"
 #include "network/pins.h"
+#include "network/quantise.h"
 #include "ops/lower.h"
 #include "passes/pipeline.h"
 #include "plan/script_jobs.h"
@@ -29,6 +30,15 @@ passes::Options pass_options(const network::BuildOptions& options, const ir::Tar
   return result;
 }
 
+std::optional<network::Quantised> quantised_for(const ir::Target& target, const network::Network& network,
+                                                network::BuildOptions options, const Log& log) {
+  if (options.fp8 && target.is_gpu() && !target.has_fp8()) {
+    log(Severity::warning, "{} has no FP8, so it is not used", target.name());
+    options.fp8 = false;
+  }
+  return network::quantise(network, options);
+}
+
 }  // namespace
 
 Blueprint make_blueprint(const network::Network& network, const network::BuildOptions& options,
@@ -36,11 +46,13 @@ Blueprint make_blueprint(const network::Network& network, const network::BuildOp
   Blueprint blueprint;
   const std::map<std::string, Pin> pins = network::pins_of(network, options);
   passes::Options passes = pass_options(options, target, log);
+  const std::optional<network::Quantised> quantised = quantised_for(target, network, options, log);
+  if (quantised) passes.calibrated = quantised->products;
   passes.pins_are_preferences = options.rules_are_preferences;
   passes.explain = [&](const std::string& node, const char* reason) { blueprint.why_wide.emplace(node, reason); };
   const auto add_version = [&](std::span<const ir::Shape> shapes, const std::vector<int64_t>& typical_symbols) {
     Blueprint::Version version{blueprint.jobs.size()};
-    ir::Graph graph = ops::lower(network, shapes);
+    ir::Graph graph = ops::lower(quantised ? quantised->network : network, shapes);
     passes.pins = {pins, graph};
     if (graph.flow.block.statements.empty()) {
       blueprint.jobs.push_back(

@@ -144,6 +144,13 @@ constexpr u32 kNanBits = 0x7FC00000;
 template <int kExponent, int kFraction, Specials kSpecials>
 STOKER_SCALAR f32 widen(Minifloat<kExponent, kFraction, kSpecials> x) {
   using T = decltype(x);
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 890
+  if constexpr (kSame<T, f8e4m3>) {
+    u32 halves;
+    asm("cvt.rn.f16x2.e4m3x2 %0, %1;" : "=r"(halves) : "h"(u16{x.bits}));
+    return widen(f16{static_cast<u16>(halves)});
+  }
+#endif
   const u32 sign = (x.bits & T::kSign) != 0 ? 0x80000000 : 0;
   const u32 rest = x.bits & (T::kSign - 1);
   if (kSpecials == Specials::nan_for_minus_zero && x.bits == T::kSign) return bit_cast<f32>(kNanBits);

@@ -72,6 +72,8 @@ Bounds derive_bounds(const Expr::Node& node) {
     case Op::mod:
       if (of(1).low < 0) return {};
       return {0, std::min(std::max<int64_t>(of(1).high, 1) - 1, of(0).low >= 0 ? of(0).high : INT64_MAX)};
+    case Op::bit_and:
+      return of(1).low >= 0 ? Bounds{0, of(1).high} : Bounds{};
     case Op::min:
       return {std::min(of(0).low, of(1).low), std::min(of(0).high, of(1).high)};
     case Op::max:

@@ -11,6 +11,7 @@
 
 #include "base/host_tensor.h"
 #include "ir/expr.h"
+#include "ir/packing.h"
 #include "ir/statement.h"
 #include "ir/window.h"
 
@@ -36,9 +37,13 @@ struct Map {
 };
 
 // Calls: operations that a device may have a fast kernel for. calls.h builds them, and gives each its body.
+// A product may multiply 8-bit levels (levels.h), for an f32 result.
 
 /// Operands a[..., M, K] and b[..., K, N] with equal leading axes, or b[K, N]; optionally bias[N].
-struct MatMul {};
+struct MatMul {
+  /// If set, b is bytes[K / per_byte, N], and keys[K / block, N] follow the bias. Such a product has no body.
+  std::optional<Packing> packing;
+};
 /// Operands x[N, C, spatial...] and weights[K, C / groups, window...]; optionally bias[K].
 struct Conv {
   Window window;

@@ -5,13 +5,14 @@
 #include <limits>
 
 #include "base/error.h"
+#include "ir/levels.h"
 
 namespace stoker::ir {
 namespace {
 
 Expr matmul_body(const Group& group, const Product& product, const Index& at) {
   return reduce(Op::add, product.a.shape[2], [&](const Expr& k) {
-    return group.at(product.a, std::array{at[0], at[1], k}) * group.at(product.b, std::array{at[0], at[2], k});
+    return group.at(product.a, std::array{at[0], at[1], k}) * weight_at(group, {at[0], at[2], k});
   });
 }
 
@@ -56,12 +57,16 @@ Expr attention_body(const Group& group, const FusedAttention& call, const Index&
 
 template <class ViewType, class Call>
 std::vector<ViewType*> views_of(Call& call) {
-  if (auto* product = std::get_if<Product>(&call)) return {&product->a, &product->b};
+  if (auto* product = std::get_if<Product>(&call)) {
+    if (product->packing) return {&product->a, &product->b, &product->keys};
+    return {&product->a, &product->b};
+  }
   if (auto* sort = std::get_if<RowSort>(&call)) return {&sort->values, &sort->positions};
   auto* attention = std::get_if<FusedAttention>(&call);
   if (attention == nullptr) return {};
   std::vector<ViewType*> views{&attention->q, &attention->k, &attention->v, &attention->out};
   if (attention->mask) views.push_back(&*attention->mask);
+  if (attention->factor) views.push_back(&*attention->factor);
   return views;
 }
 
@@ -108,6 +113,19 @@ std::map<int, Bounds> symbols_of(const Group& group) {
   return symbols;
 }
 
+Expr weight_at(const Group& group, Index index) {
+  const auto& product = std::get<Product>(group.call);
+  if (!product.packing) return group.at(product.b, index);
+  const Expr k = index.back();
+  const auto at = [&](const View& view, int64_t covered) {
+    index.back() = k / covered;
+    return group.at(view, index);
+  };
+  const Expr byte = at(product.b, product.packing->per_byte());
+  return cast(product.packing->weight(k, byte, at(product.keys, product.packing->block)),
+              group.slots[product.a.slot].dtype);
+}
+
 Group with_call_inlined(const Group& group) {
   STOKER_CHECK(!group.as<RowSort>(), "a sort has no body");
   Group plain = group;
@@ -115,11 +133,15 @@ Group with_call_inlined(const Group& group) {
   if (const auto* product = group.as<Product>()) {
     const Index at = indices_of(group.domain);
     const Expr sum = product->window.empty() ? matmul_body(group, *product, at) : conv_body(group, *product, at);
-    for (Store& store : plain.stores) store.value = replace(store.value, accumulator(sum.type()), sum);
+    const DType type = is_real(sum.type()) ? sum.type() : DType::f32;
+    for (Store& store : plain.stores) store.value = replace(store.value, accumulator(type), cast(sum, type));
   } else if (const auto* attention = group.as<FusedAttention>()) {
     plain.domain = attention->out.shape;
     const Index at = indices_of(plain.domain);
-    plain.stores = {{attention->out.slot, attention->out.offset_of(at), attention_body(group, *attention, at)}};
+    Expr result = attention_body(group, *attention, at);
+    if (attention->factor)
+      result = quantised(result * group.at(*attention->factor, {}), group.slots[attention->out.slot].dtype);
+    plain.stores = {{attention->out.slot, attention->out.offset_of(at), result}};
   }
   return plain;
 }

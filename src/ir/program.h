@@ -53,7 +53,8 @@ struct View {
 };
 
 /// A matrix product or a convolution. The Group's domain is [batch, row, column], and its stores see the result at
-/// that position as `accumulator()`. Both operands have one type; sums are f32, or f64 for f64 operands.
+/// that position as `accumulator()`. Both operands have one type, or a is u8 and b is i8. Sums are seen as f32,
+/// or as f64 for f64 operands; those of integers are exact until then.
 ///
 /// Without a window: a[batch, row, k] times b[batch, column, k].
 /// With one: a[image, spatial..., channel] convolved with b[batch, column, taps..., k]. A row is an output pixel,
@@ -64,6 +65,12 @@ struct Product {
   View b;
   Window window;
   bool tf32 = false;  ///< f32 operands may be rounded to TF32.
+  /// If set, there is one batch and no window, b holds bytes, and the weights are rounded to the type of a.
+  std::optional<Packing> packing;
+  View keys;  ///< [1, column, k / block], for `packing`.
+
+  /// The extent of k.
+  Expr depth() const { return b.shape.back() * (packing ? packing->per_byte() : 1); }
 };
 
 /// As Attention in graph.h, on f16, bf16 or f32. The last stride of q, k, v and out is 1, and their offsets and other
@@ -73,6 +80,8 @@ struct FusedAttention {
   View q, k, v, out;
   std::optional<View> mask;
   bool tf32 = false;  ///< As for a Product.
+  /// A constant f32 scalar. If set, `out` holds the nearest levels to the results times it, and is aligned to 8 bytes.
+  std::optional<View> factor;
 };
 
 /// As Sort in graph.h, from values[row, n] to positions[row, count]. The Group has no domain and no stores.
@@ -127,6 +136,9 @@ struct Program {
 
 /// The bounds of each symbol that the Group uses, by id.
 std::map<int, Bounds> symbols_of(const Group& group);
+
+/// The weight of a Product at this index of b, whose last entry counts elements even if b is packed.
+Expr weight_at(const Group& group, Index index);
 
 /// The plain Group that a Product or FusedAttention stands for: every device's fallback, and a fast kernel's oracle.
 Group with_call_inlined(const Group& group);

@@ -136,7 +136,10 @@ struct Describe {
   std::string operator()(const Variable& variable) const { return fmt::format("variable {}", variable.id); }
   std::string operator()(const Constant&) const { return "constant"; }
   std::string operator()(const Map& map) const { return ir::to_string(map.body); }
-  std::string operator()(const MatMul&) const { return "matmul"; }
+  std::string operator()(const std::optional<Packing>& packing) const {
+    return packing ? fmt::format(" packed bits={} block={}", packing->bits, packing->block) : "";
+  }
+  std::string operator()(const MatMul& call) const { return "matmul" + (*this)(call.packing); }
   std::string operator()(const Conv& conv) const {
     return fmt::format("conv groups={}{}", conv.groups, to_string(conv.window));
   }
@@ -155,13 +158,15 @@ struct Describe {
 
   std::string operator()(std::monostate) const { return ""; }
   std::string operator()(const Product& call) const {
-    return fmt::format("  product{}{}\n    a {}\n    b {}\n", call.tf32 ? " tf32" : "", to_string(call.window),
-                       to_string(call.a), to_string(call.b));
+    return fmt::format("  product{}{}{}\n    a {}\n    b {}\n{}", call.tf32 ? " tf32" : "", (*this)(call.packing),
+                       to_string(call.window), to_string(call.a), to_string(call.b),
+                       call.packing ? "    keys " + to_string(call.keys) + "\n" : "");
   }
   std::string operator()(const FusedAttention& call) const {
-    return fmt::format("  {}{}\n    q {}\n    k {}\n    v {}\n    out {}\n{}", (*this)(call.options),
+    return fmt::format("  {}{}\n    q {}\n    k {}\n    v {}\n    out {}\n{}{}", (*this)(call.options),
                        call.tf32 ? " tf32" : "", to_string(call.q), to_string(call.k), to_string(call.v),
-                       to_string(call.out), call.mask ? "    mask " + to_string(*call.mask) + "\n" : "");
+                       to_string(call.out), call.mask ? "    mask " + to_string(*call.mask) + "\n" : "",
+                       call.factor ? "    factor " + to_string(*call.factor) + "\n" : "");
   }
   std::string operator()(const RowSort& call) const {
     return fmt::format("  {}\n    values {}\n    positions {}\n", (*this)(call.options), to_string(call.values),

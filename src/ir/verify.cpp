@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "ir/graph.h"
+#include "ir/levels.h"
 
 namespace stoker::ir {
 namespace {
@@ -27,7 +28,10 @@ void verify_node(const Graph& graph, const Node& node) {
                  to_string(extent));
   if (const auto* map = node.as<Map>()) verify_map(graph, node, map->body);
   const bool multiplies = node.as<MatMul>() || node.as<Conv>() || node.as<Attention>();
-  if (multiplies || node.as<Concat>())
+  const bool of_levels = multiplies && node.dtype == DType::f32 && is_level_type(graph[node.operands.at(0)].dtype) &&
+                         is_level_type(graph[node.operands.at(1)].dtype);
+  const bool packed = node.as<MatMul>() && node.as<MatMul>()->packing;
+  if ((multiplies && !of_levels && !packed) || node.as<Concat>())
     STOKER_CHECK(graph[node.operands.at(0)].dtype == node.dtype && graph[node.operands.at(1)].dtype == node.dtype,
                  "its operands differ in type");
 }

@@ -94,20 +94,6 @@ Expr reflect(const Expr& position, const Expr& last) {
   return minimum(phase, 2 * last - phase);
 }
 
-Expr saturate(const Expr& x, DType dtype) {
-  if (is_real(dtype)) {
-    const Expr most = ir::with_element_type(dtype, [&]<class T>(T) {
-      if constexpr (requires { T::kLargest; }) return like(x, widen(T{T::kLargest}));
-      return Expr();
-    });
-    return most.empty() ? x : clamp(x, -most, most);
-  }
-  if (!is_integer(dtype) || size_of(dtype) == sizeof(int64_t)) return x;
-  const int64_t span = int64_t{1} << info(dtype).bits;
-  const int64_t least = info(dtype).kind == DTypeInfo::Kind::signed_integer ? -span / 2 : 0;
-  return clamp(x, least, least + span - 1);
-}
-
 Expr bits_of(const Expr& word, const Expr& first, int count) {
   const Expr mask = static_cast<int64_t>((uint64_t{1} << count) - 1);
   return ir::apply(Op::bit_and, {ir::apply(Op::shift_right, {word, first}), mask});

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "ir/graph.h"
+#include "ir/levels.h"
 
 namespace stoker::ops {
 
@@ -70,8 +71,6 @@ std::vector<int64_t> axis_range(int64_t first, int64_t end);
 Expr confine(const Expr& position, const Expr& extent);
 /// `position` bounced back and forth between 0 and `last`.
 Expr reflect(const Expr& position, const Expr& last);
-/// `x`, held to what `dtype` can store if that is an integer type or a real of up to 8 bits.
-Expr saturate(const Expr& x, DType dtype);
 /// `count` bits of an integer, from bit `first` up.
 Expr bits_of(const Expr& word, const Expr& first, int count);
 

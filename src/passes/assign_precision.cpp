@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "ir/calls.h"
+#include "ir/levels.h"
 #include "passes/passes.h"
 #include "passes/range.h"
 #include "passes/rewriter.h"
@@ -214,7 +215,7 @@ class Precision {
     if (node.as<ir::Sort>() || (facts_[value].exact && !multiplies(node) && !node.as<ir::Norm>()))
       for (const Value operand : node.operands) facts_[operand].exact = true;
     const auto* map = node.as<ir::Map>();
-    if (map == nullptr) return;
+    if (map == nullptr || as_quantised(node)) return;  // a level is far coarser than the narrow type
     visit(map->body, [&](const Expr& part) {
       const Op op = part.op();
       const bool is_step = op == Op::floor || op == Op::ceil || op == Op::round || op == Op::rem || op == Op::equal ||

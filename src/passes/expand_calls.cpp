@@ -13,10 +13,6 @@ namespace {
 using ir::Value;
 
 constexpr int64_t kWidestHead = 128;
-// Tensor cores gain nothing on products with fewer terms or columns than this.
-constexpr int64_t kFewestTerms = 4;
-constexpr int64_t kFewestColumns = 2;
-constexpr double kMostTermsOfOneThread = 256;
 constexpr int kDeepestConcatenation = 256;
 
 bool has_attention_kernel(const ir::Graph& graph, const ir::Node& node, const Options& options) {
@@ -31,16 +27,6 @@ bool has_attention_kernel(const ir::Graph& graph, const ir::Node& node, const Op
                           (type == DType::f32 && options.target.has_tf32());
   return options.target.is_gpu() && multiplies &&
          fits(node.shape[3]) && fits(graph[node.operands[0]].shape[3]) && has_keys;
-}
-
-bool is_thin_product(const ir::Graph& graph, const ir::Node& node) {
-  const auto* conv = node.as<ir::Conv>();
-  const ir::Shape& weights = graph[node.operands[1]].shape;
-  const double terms = most_elements(conv ? std::span(weights).subspan(1) : std::span(weights).last(2).first(1));
-  const int64_t columns = (node.shape[column_axis(node)] / (conv ? conv->groups : 1)).bounds().high;
-  const bool is_depthwise = conv && conv->groups > 1 && weights[1].is(1);
-  return !is_real(node.dtype) || is_depthwise || terms < kFewestTerms ||
-         (columns < kFewestColumns && terms <= kMostTermsOfOneThread);
 }
 
 // Channels-last kernels read a filter's taps a vector of channels at a time.

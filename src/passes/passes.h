@@ -9,6 +9,8 @@ namespace stoker::passes {
 /// Adding a mask of this or less to a score leaves nothing of the score.
 constexpr double kAbsorbing = -1e30;
 
+/// Moves each quantiser up to the kernel that makes its input.
+void hoist_quantisers(ir::Graph& graph, const Options& options);
 /// Finds softmax(q k' * scale + mask) v, however it is spelled.
 void recognise_attention(ir::Graph& graph, const Options& options);
 /// Finds the causal part of attention's mask, and heads that share their keys and values.
@@ -37,6 +39,10 @@ void widen_groups(ir::Graph& graph, const Options& options);
 void expand_attention(ir::Graph& graph, const Options& options);
 /// Decides what products read, and what is stored, in the narrow type.
 void assign_precision(ir::Graph& graph, const Options& options);
+/// Runs products of dequantised operands on their 8-bit levels.
+void multiply_levels(ir::Graph& graph, const Options& options);
+/// Keeps quantised weights packed where they meet 16-bit activations.
+void pack_weights(ir::Graph& graph, const Options& options);
 /// Replaces by its body each Call that generated kernels run best.
 void expand_calls(ir::Graph& graph, const Options& options);
 

@@ -20,6 +20,7 @@ using enum Pass::Role;
 
 // clang-format off
 constexpr std::array kPasses{
+    Pass{hoist_quantisers, optimisation},
     Pass{recognise_attention, optimisation},
     Pass{simplify_attention, optimisation},
     Pass{recognise_norms, optimisation},
@@ -34,6 +35,8 @@ constexpr std::array kPasses{
     Pass{widen_stems, optimisation},
     Pass{expand_attention, required},
     Pass{assign_precision, required},
+    Pass{multiply_levels, optimisation},
+    Pass{pack_weights, optimisation},
     Pass{expand_calls, required},
 };
 // clang-format on

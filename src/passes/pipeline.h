@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <set>
 #include <string>
 
 #include "base/log.h"
@@ -21,6 +22,7 @@ struct Options {
   bool pins_are_preferences = false;  ///< Whether one that cannot be obeyed is only a warning.
   /// Hears why a network node's products, or its results, stay in f32.
   std::function<void(const std::string& node, const char* reason)> explain;
+  std::set<std::string> calibrated;  ///< The network nodes whose weights are to be quantised as their activations are.
 };
 
 /// Runs every pass. The same graph and options always give the same program.

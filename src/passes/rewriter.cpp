@@ -87,6 +87,23 @@ Expr bias_at(const ir::Graph& graph, const ir::Node& product, const Expr& column
   return product.operands.size() > 2 ? graph.at(product.operands[2], {column}) : ir::constant(0, product.dtype);
 }
 
+double most_terms(const ir::Graph& graph, const ir::Node& product) {
+  const std::span weights(graph[product.operands[1]].shape);
+  return most_elements(product.as<ir::Conv>() ? weights.subspan(1) : weights.last(2).first(1));
+}
+
+bool is_thin_product(const ir::Graph& graph, const ir::Node& product) {
+  constexpr int64_t kFewestTerms = 4;
+  constexpr int64_t kFewestColumns = 2;
+  constexpr double kMostTermsOfOneThread = 256;
+  const auto* conv = product.as<ir::Conv>();
+  const double terms = most_terms(graph, product);
+  const int64_t columns = (product.shape[column_axis(product)] / (conv ? conv->groups : 1)).bounds().high;
+  const bool is_depthwise = conv && conv->groups > 1 && graph[product.operands[1]].shape[1].is(1);
+  return !is_real(product.dtype) || is_depthwise || terms < kFewestTerms ||
+         (columns < kFewestColumns && terms <= kMostTermsOfOneThread);
+}
+
 double most_elements(std::span<const Expr> shape) {
   double count = 1;
   for (const Expr& extent : shape) count *= static_cast<double>(extent.bounds().high);

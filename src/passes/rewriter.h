@@ -66,6 +66,12 @@ inline std::optional<ir::Value> bias_of(const ir::Node& product) {
 /// A product's bias for one column, which is 0 if it has none.
 ir::Expr bias_at(const ir::Graph& graph, const ir::Node& product, const ir::Expr& column);
 
+/// The most terms that each of a product's sums can have.
+double most_terms(const ir::Graph& graph, const ir::Node& product);
+
+/// Whether tensor cores would gain nothing on the product.
+bool is_thin_product(const ir::Graph& graph, const ir::Node& product);
+
 /// The most elements that the shape can have.
 double most_elements(std::span<const ir::Expr> shape);
 

@@ -5,6 +5,8 @@
 #include <cstring>
 #include <unordered_map>
 
+#include "ir/element_type.h"
+#include "ir/levels.h"
 #include "passes/rewriter.h"
 
 namespace stoker::passes {
@@ -24,20 +26,23 @@ double root_mean_square(const HostTensor& tensor) {
   constexpr int64_t kMostSamples = 4093;
   constexpr int64_t kStride = 2654435761;  // a prime, which keeps clear of the period of rows
   const int64_t count = tensor.count();
-  if (tensor.dtype != DType::f32 || count == 0) return 1;
+  if ((tensor.dtype != DType::f32 && !ir::is_level_type(tensor.dtype)) || count == 0) return 1;
   const int64_t samples = std::min(count, kMostSamples);
   double sum = 0;
   for (int64_t sample = 0; sample < samples; ++sample) {
-    float element = 0;
-    std::memcpy(&element, tensor.data.data() + sample * kStride % count * sizeof element, sizeof element);
-    if (std::isfinite(element)) sum += double{element} * element;
+    const double element = ir::with_element_type(tensor.dtype, [&]<class T>(T stored) {
+      std::memcpy(&stored, tensor.data.data() + sample * kStride % count * sizeof stored, sizeof stored);
+      return scalar::convert<double>(stored);
+    });
+    if (std::isfinite(element)) sum += element * element;
   }
   return std::sqrt(sum / static_cast<double>(samples));
 }
 
 double derive(const Expr& expr, const std::unordered_map<Expr, double>& known) {
   if (const auto value = expr.real()) return std::isfinite(*value) ? std::abs(*value) : 0;
-  if (!is_real(expr.type()) || expr.args().empty()) return 1;
+  if (const auto level = as_quantised(expr)) return known.at(level->steps);
+  if (expr.args().empty() || (!is_real(expr.type()) && expr.op() != Op::add)) return 1;
   const double a = known.at(expr.args().front());
   const double b = known.at(expr.args().back());
   switch (expr.op()) {
@@ -98,7 +103,9 @@ void TypicalSizes::measure(Value value, const Ranges& bounds) {
 double TypicalSizes::of_formula(const Expr& body, const Ranges& bounds) const {
   std::unordered_map<Expr, double> known;
   visit(body, [&](const Expr& part) {
-    const double typical = part.op() == Op::load && is_real(part.type()) ? (*this)[part.id()] : derive(part, known);
+    const double typical = part.op() == Op::load && (is_real(part.type()) || ir::is_level_type(part.element()))
+                               ? (*this)[part.id()]
+                               : derive(part, known);
     known.emplace(part, std::min(typical, bounds.at(part).magnitude()));
   });
   return known.at(body);
@@ -107,12 +114,11 @@ double TypicalSizes::of_formula(const Expr& body, const Ranges& bounds) const {
 void TypicalSizes::measure_product(const ir::Node& node, Size& size) const {
   const Size& a = sizes_[node.operands[0]];
   const Size& b = sizes_[node.operands[1]];
-  const std::span shape = graph_[node.operands[1]].shape;
-  const double terms = most_elements(node.as<ir::Conv>() ? shape.subspan(1) : shape.last(2).first(1));
+
   const auto trusted = [](const Size& factor) {
     return factor.layers < kTrustedLayers ? factor.typical : std::max(1.0, factor.typical / kForgivenGain);
   };
-  size.typical = trusted(a) * trusted(b) * std::sqrt(terms);
+  size.typical = trusted(a) * trusted(b) * std::sqrt(most_terms(graph_, node));
   if (const auto bias = bias_of(node)) size.typical = std::max(size.typical, (*this)[*bias]);
   if (a.has_data == b.has_data) return;
   size.is_branch = ++size.layers <= kTrustedLayers && size.follows_a_norm;

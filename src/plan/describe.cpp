@@ -14,7 +14,8 @@ std::string product_sizes(const ir::Group& group, const ir::Product& product, st
   const Extents domain = evaluate_all(group.domain, symbols);
   std::string text = info(group.slots[product.a.slot].dtype).name;
   if (domain[0] != 1) text += fmt::format(" {}={}", product.window.empty() ? "batch" : "groups", domain[0]);
-  text += fmt::format(" m={} n={} k={}", domain[1], domain[2], ir::evaluate(product.b.shape.back(), symbols));
+  text += fmt::format(" m={} n={} k={}", domain[1], domain[2], ir::evaluate(product.depth(), symbols));
+  if (product.packing) text += fmt::format(" weights={}-bit", product.packing->bits);
   if (product.window.empty()) return text;
   Extents sizes, strides;
   for (const ir::WindowAxis& axis : product.window) {
@@ -70,9 +71,12 @@ std::string sizes_of(const ir::Group& group, std::span<const int64_t> symbols) {
 }
 
 std::string precision_of(const ir::Group& group) {
-  if (const auto* product = group.as<ir::Product>())
-    return product->tf32 ? "TF32" : info(group.slots[product->a.slot].dtype).label;
-  if (const auto* attention = group.as<ir::FusedAttention>(); attention && attention->tf32) return "TF32";
+  if (const auto* product = group.as<ir::Product>()) {
+    const std::string type = product->tf32 ? "TF32" : info(group.slots[product->a.slot].dtype).label;
+    return product->packing ? fmt::format("{} with {}-bit weights", type, product->packing->bits) : type;
+  }
+  if (const auto* attention = group.as<ir::FusedAttention>())
+    return attention->tf32 ? "TF32" : info(group.slots[attention->q.slot].dtype).label;
   const auto width = [&](int slot) {
     return std::pair(is_real(group.slots[slot].dtype), size_of(group.slots[slot].dtype));
   };

@@ -71,6 +71,25 @@ TEST_P(Attention, HeadSizes) {
     check(attention_group({.heads = 2, .queries = 19, .keys = 150, .depth = depth, .value_depth = value_depth}));
 }
 
+TEST_P(Attention, QuantisedResults) {
+  for (const auto& [dtype, queries] : {std::pair{DType::i8, 70}, {DType::f8e4m3, 2}}) {
+    ir::Group group = attention_group({.heads = 2, .queries = queries, .keys = 512, .value_depth = 40});
+    const ir::View factor = add_tensor(group, DType::f32, {}, /*constant=*/true);
+    ir::FusedAttention& call = call_of(group);
+    call.factor = factor;
+    call.out.offset = 0;
+    call.out.strides = {queries * 80, 40, 80, 1};
+    group.slots[call.out.slot] = {call.out.slot, dtype, queries * 80};
+    // Each query sees one key, so that no result lies near the edge of a level.
+    const int mask = add_mask(group, DType::f32, {1, 1, queries, 512});
+    Trial trial(group);
+    trial.fill(mask, [](int64_t k) { return k % 512 == k / 512 * 7 ? 0 : -INFINITY; });
+    trial.fill(call.v.slot, [](int64_t k) { return k % 17 - 8; });
+    trial.fill(factor.slot, [](int64_t) { return 2; });
+    check(group, trial);
+  }
+}
+
 TEST_P(Attention, BrainFloats) {
   if (!target().has_bf16()) GTEST_SKIP() << "the GPU has no BF16";
   check(attention_group({.heads = 2, .queries = 20, .keys = 70}, DType::bf16));
@@ -81,7 +100,8 @@ TEST_P(Attention, SinglesInFullPrecisionOrTf32) {
   for (const bool tf32 : {false, true}) {
     ir::Group ragged = attention_group({.batch = 2, .heads = 2, .queries = 37, .keys = 197, .depth = 64}, DType::f32);
     add_mask(ragged, DType::f32, {2, 1, 1, 197});
-    ir::Group causal = attention_group({.heads = 2, .queries = 70, .keys = 70, .depth = 8, .value_depth = 40, .sharing = 2}, DType::f32);
+    ir::Group causal = attention_group(
+        {.heads = 2, .queries = 70, .keys = 70, .depth = 8, .value_depth = 40, .sharing = 2}, DType::f32);
     call_of(causal).options.causal = 0;
     call_of(ragged).tf32 = call_of(causal).tf32 = tf32;
     request.effort = 2;

@@ -1,6 +1,9 @@
 #include <array>
+#include <cmath>
+#include <limits>
 
 #include "cuda/harness.h"
+#include "ir/levels.h"
 
 namespace stoker {
 namespace {
@@ -41,6 +44,25 @@ TEST_P(Generated, PointwiseWithSeveralTypesAndStores) {
                      select(test::add_input(group, DType::boolean), apply(Op::gelu, {x}), cast(n, DType::f32)));
     test::add_output(group, DType::i8, cast((n - 50) % 7 * 40, DType::i8));
     check(group);
+  }
+}
+
+TEST_P(Generated, LevelsRoundToEvenAndSaturate) {
+  constexpr std::array kSpecials{0.5,     1.5,   -2.5,  127.5,    -128.5,
+                                 255.5,   464.0, -1e30, HUGE_VAL, std::numeric_limits<double>::quiet_NaN(),
+                                 0x1p-10, 17.0};
+  request.effort = 0;
+  for (const int64_t count : {27, 512}) {
+    ir::Group group{.domain = {count}};
+    const Expr x = test::add_input(group, DType::f32);
+    for (const DType dtype : {DType::i8, DType::u8, DType::f8e4m3}) {
+      test::add_output(group, dtype, quantised(x, dtype));
+      test::add_output(group, DType::f32, cast(quantised(x, dtype, 5), DType::f32));
+    }
+    test::Trial trial(group);
+    trial.fill(
+        0, [&](int64_t k) { return k < std::ssize(kSpecials) ? kSpecials[k] : 1.25 * static_cast<double>(k - 250); });
+    check(group, trial);
   }
 }
 

@@ -186,6 +186,13 @@ TEST_P(HopperProduct, Types) {
   check_kinds(finished(group), {"split2$", "persistent_sliding"});
 }
 
+TEST_P(HopperProduct, Levels) {
+  for (const DType dtype : {DType::i8, DType::u8, DType::f8e4m3}) {
+    check_kinds(requantised(matmul_group(dtype, 1, 300, 192, 208)), {"x32x", "x192x.*persistent", "split2", "pair"});
+    check_kinds(requantised(conv_group(dtype, {2, 9, 9, 64}, 44, {same(3), same(3)})), {R"(_s\d+$)", "sliding"});
+  }
+}
+
 TEST_P(HopperProduct, Epilogues) {
   ir::Group group = matmul_group(kHalf, 2, 150, 48, 32);
   const ir::Index at = ir::indices_of(group.domain);

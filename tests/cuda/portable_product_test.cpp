@@ -40,6 +40,32 @@ TEST_P(PortableProduct, BrainFloats) {
   check(stored(matmul_group(DType::bf16, 1, 50, 40, 72)));
 }
 
+TEST_P(PortableProduct, Levels) {
+  const ir::WindowAxis same{3, 1, 1, 1, 1};
+  for (const DType dtype : {DType::i8, DType::u8, DType::f8e4m3}) {
+    if (is_real(dtype) && !target().has_fp8()) continue;
+    check(requantised(matmul_group(dtype, 2, 37, 40, 400)));
+    check(requantised(conv_group(dtype, {1, 5, 6, 19}, 21, {same, same})));
+  }
+}
+
+TEST_P(PortableProduct, PackedWeights) {
+  for (const auto& [packing, rows, depth] :
+       {std::tuple{ir::Packing{4, 16}, 1, 1200}, {{8, 32}, 70, 160}, {{4, 48}, 300, 48}}) {
+    ir::Group group = matmul_group(target().has_bf16() && rows == 70 ? DType::bf16 : DType::f16, 1, rows, 44, depth);
+    ir::Product& product = product_of(group);
+    product.packing = packing;
+    product.b = add_tensor(group, DType::u8, {1, 44, depth / packing.per_byte()}, /*constant=*/true);
+    product.keys = add_tensor(group, DType::u32, {1, 44, depth / packing.block}, /*constant=*/true);
+    const int keys = product.keys.slot;
+    group = stored(group);
+    Trial trial(group);
+    trial.fill(keys, [](int64_t k) { return 0x3C000000 + k % 4001 * 0x1300 + k % 13; });
+    family = rows == 300 ? "" : "portable";
+    check(group, trial);
+  }
+}
+
 TEST_P(PortableProduct, SizesOfEveryAlignment) {
   for (const DType dtype : {DType::f16, DType::f32})
     for (const int size : {1, 19, 34, 44}) check(stored(matmul_group(dtype, 3, size, size, size)));

@@ -1,6 +1,13 @@
 #include "support/groups.h"
 
+#include "ir/levels.h"
+
 namespace stoker::test {
+namespace {
+
+DType weight_type(DType dtype) { return dtype == DType::u8 ? DType::i8 : dtype; }
+
+}  // namespace
 
 int add_slot(ir::Group& group, DType dtype, const ir::Expr& count, bool constant) {
   const int slot = static_cast<int>(group.slots.size());
@@ -29,7 +36,7 @@ ir::Group matmul_group(DType dtype, const ir::Expr& batch, const ir::Expr& rows,
                        const ir::Expr& depth) {
   ir::Group group{.domain = {batch, rows, columns}};
   group.call = ir::Product{add_tensor(group, dtype, {batch, rows, depth}),
-                           add_tensor(group, dtype, {batch, columns, depth}, /*constant=*/true)};
+                           add_tensor(group, weight_type(dtype), {batch, columns, depth}, /*constant=*/true)};
   return group;
 }
 
@@ -42,8 +49,21 @@ ir::Group conv_group(DType dtype, const ir::Shape& input, int64_t filters, const
   }
   filter.push_back(input.back() / groups);
   ir::Group group{.domain = {groups, pixels, filters / groups}};
-  group.call =
-      ir::Product{add_tensor(group, dtype, input), add_tensor(group, dtype, filter, /*constant=*/true), window};
+  group.call = ir::Product{add_tensor(group, dtype, input),
+                           add_tensor(group, weight_type(dtype), filter, /*constant=*/true), window};
+  return group;
+}
+
+ir::Group requantised(ir::Group group) {
+  const DType dtype = group.slots[0].dtype;
+  const auto for_column = [&] {
+    const ir::View view = add_tensor(group, DType::i32, {group.domain[2]}, /*constant=*/true);
+    return cast(group.at(view, ir::Index{ir::index(2, group.domain[2])}), DType::f32);
+  };
+  const ir::Expr scaled = ir::accumulator() * ir::real(is_real(dtype) ? 4 : 0x1p-10) + for_column();
+  const ir::Expr steps = scaled - for_column() * ir::real(0.5) + cast(add_input(group, dtype), DType::f32);
+  add_output(group, dtype, quantised(steps, dtype));
+  add_output(group, DType::i8, quantised(steps, DType::i8, 3));
   return group;
 }
 

@@ -26,4 +26,8 @@ ir::Group matmul_group(DType dtype, const ir::Expr& batch, const ir::Expr& rows,
 ir::Group conv_group(DType dtype, const ir::Shape& input, int64_t filters, const ir::Window& window,
                      int64_t groups = 1);
 
+/// A product of levels, with shifts for each column, a shortcut, and two stores of levels. On a Trial's data all of its
+/// arithmetic is exact.
+ir::Group requantised(ir::Group group);
+
 }  // namespace stoker::test

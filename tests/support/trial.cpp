@@ -114,7 +114,9 @@ Trial::Trial(const ir::Group& group, std::vector<int64_t> symbols, uint32_t seed
                           is_real(dtype) ? kPoison : kIntegerPoison);
     if (is_written(group, slot)) continue;
     fill(slot, [&](int64_t) -> double {
+      if (dtype == DType::f8e4m3) return std::round(2 * normal(generator));
       if (is_real(dtype)) return normal(generator);
+      if (dtype == DType::i8 || dtype == DType::u8) return static_cast<double>(generator() % 256);
       return static_cast<double>(generator() % (dtype == DType::boolean ? 2 : 100));
     });
   }

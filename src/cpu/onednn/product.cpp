@@ -108,9 +108,10 @@ class ProductKernel : public plan::Kernel {
     }
     const ir::View copy = add_scratch(view.shape);
     const ir::Index at = ir::indices_of(view.shape);
-    copies_.push_back(compile_routine({.slots = group_.slots,
-                                       .domain = view.shape,
-                                       .stores = {{copy.slot, copy.offset_of(at), group_.at(view, at)}}}));
+    copies_.push_back(
+        compile_routine({.slots = group_.slots,
+                         .domain = view.shape,
+                         .stores = {{copy.slot, copy.offset_of(at), cast(group_.at(view, at), DType::f32)}}}));
     return copy;
   }
 
@@ -167,7 +168,7 @@ class ProductKernel : public plan::Kernel {
 
 bool suits_onednn(const ir::Group& group) {
   const auto* product = group.as<ir::Product>();
-  if (!product || ir::arithmetic_type(group.slots[product->a.slot].dtype) != DType::f32) return false;
+  if (!product || group.slots[product->a.slot].dtype == DType::f64) return false;
   const auto crops = [](const ir::WindowAxis& axis) {
     return axis.before.bounds().low < 0 || axis.after.bounds().low < 0;
   };

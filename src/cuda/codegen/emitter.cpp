@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "cuda/codegen/spelling.h"
+#include "ir/levels.h"
 
 namespace stoker::cuda {
 namespace {
@@ -26,12 +27,24 @@ Hash key_of(const Expr& expr, const Expr& guard) {
 
 bool is_half(DType dtype) { return dtype == DType::f16 || dtype == DType::bf16; }
 
+/// A load whose value as a real has a shortcut.
+bool is_integer_level(const Expr& expr) {
+  return expr.op() == Op::load && (expr.element() == DType::i8 || expr.element() == DType::u8);
+}
+
 /// x, if the expression is x * sigmoid(x).
 std::optional<Expr> silu_operand(const Expr& expr) {
   if (expr.op() != Op::mul) return std::nullopt;
   for (const int side : {0, 1})
     if (expr.arg(side).op() == Op::sigmoid && expr.arg(side).arg(0) == expr.arg(1 - side)) return expr.arg(1 - side);
   return std::nullopt;
+}
+
+/// What `nearest_level` and `store_levels` make this level of.
+std::optional<Expr> unrounded(const Expr& level) {
+  const auto found = as_quantised(level);
+  if (!found) return std::nullopt;
+  return found->zero == 0 ? found->steps : apply(Op::round, {found->steps}) + found->zero;
 }
 
 }  // namespace
@@ -53,8 +66,9 @@ int64_t code_size(const Expr& expr) {
 Emitter::Emitter(const ir::Group& group, int width)
     : width_(width),
       slots_(group.slots),
-      stores_halves_(
-          std::ranges::all_of(group.stores, [&](const ir::Store& x) { return is_half(group.slots[x.slot].dtype); })),
+      stores_halves_(std::ranges::all_of(
+          group.stores,
+          [&](const ir::Store& x) { return is_half(group.slots[x.slot].dtype) || as_quantised(x.value); })),
       lane_(ir::index(kLaneIndex, width)) {
   if (width > 1) bind(lane_, "lane");
 }
@@ -108,13 +122,19 @@ std::string Emitter::value(const Expr& expr, const Expr& guard) {
   if (expr.op() == Op::load) {
     const bool is_vector = by_lane(expr) || by_lane(guard);
     const Expr when = confines() ? in_range(expr.arg(0), slots_[expr.id()].count) : guard;
-    return define(expr, guard,
-                  fmt::format("convert<{}>({}[{}])", type_name(expr), fetch(expr, when), is_vector ? "lane" : "0"));
+    const std::string fetched = fetch(expr, when);
+    if (is_vector && is_integer_level(expr))
+      remember(cast(expr, DType::f32), guard, fmt::format("real_at({}, lane)", fetched));
+    return define(expr, guard, fmt::format("convert<{}>({}[{}])", type_name(expr), fetched, is_vector ? "lane" : "0"));
   }
   if (expr.op() == Op::reduce && !is_short(expr)) return long_reduce(expr, guard);
   if (expr.op() == Op::reduce) {
     reduce_together(std::span(&expr, 1), guard);
     return value(expr, guard);
+  }
+  if (expr.op() == Op::cast && is_integer_level(expr.arg(0))) {
+    value(expr.arg(0), guard);
+    if (const auto text = known(expr, guard)) return *text;
   }
   STOKER_CHECK(expr.op() >= Op::cast, "internal error: {} is unbound in a kernel", to_string(expr));
   return define(expr, guard, operation(expr, guard));
@@ -134,6 +154,9 @@ std::string Emitter::operation(const Expr& expr, const Expr& guard) {
     const std::string other = value(otherwise, both(guard, negation(condition)));
     return spell_operation(expr, {test, chosen, other});
   }
+  if (const auto steps = unrounded(expr))
+    return fmt::format("convert<{}>(nearest_level<{}>({}))", type_name(expr), info(expr.element()).name,
+                       value(*steps, guard));
   if (expr.type() == DType::f32) {
     if (const auto x = silu_operand(expr); x && stores_halves_) return fmt::format("rough_silu({})", value(*x, guard));
     if (expr.op() == Op::gelu && stores_halves_) return fmt::format("rough_gelu({})", value(expr.arg(0), guard));
@@ -186,6 +209,7 @@ std::string Emitter::fetch(const Expr& load, const Expr& guard) {
 
 void Emitter::bind_fetched(const Expr& load, const std::string& variable) {
   bind(load, fmt::format("convert<{}>({}[{}])", type_name(load), variable, by_lane(load) ? "lane" : "0"));
+  if (by_lane(load) && is_integer_level(load)) bind(cast(load, DType::f32), fmt::format("real_at({}, lane)", variable));
 }
 
 std::string Emitter::begin_fold(const Expr& reduction, bool by_lane) {
@@ -249,16 +273,19 @@ void Emitter::store(std::span<const ir::Store> stores, const Expr& guard) {
   std::vector<std::string> statements;
   for (const ir::Store& store : stores) {
     const DType element = slots_[store.slot].dtype;
-    const std::string stored = value(store.value, guard);
     const auto start = by_lane(store.offset) && !by_lane(guard) ? vector_offset(store.offset, element) : std::nullopt;
+    const auto steps = start && store.value.op() == Op::cast && store.value.element() == element
+                           ? unrounded(store.value)
+                           : std::nullopt;
+    const std::string stored = value(steps.value_or(store.value), guard);
     const std::string offset = value(start.value_or(store.offset), guard);
     const std::string condition = prefix_of(guard);
     if (start) {
       const std::string name = fresh_name();
-      line(fmt::format("{} {}[{}]; {}{}[lane] = {};", type_name(store.value), name, width_, for_lanes(true), name,
-                       stored));
-      statements.push_back(
-          fmt::format("{}store_vector(arguments.slot{} + {}, {});", condition, store.slot, offset, name));
+      line(fmt::format("{} {}[{}]; {}{}[lane] = {};", type_name(steps.value_or(store.value)), name, width_,
+                       for_lanes(true), name, stored));
+      statements.push_back(fmt::format("{}{}(arguments.slot{} + {}, {});", condition,
+                                       steps ? "store_levels" : "store_vector", store.slot, offset, name));
     } else {
       statements.push_back(fmt::format("{}{}arguments.slot{}[{}] = convert<{}>({});",
                                        for_lanes(by_lane(store.offset) || by_lane(store.value) || by_lane(guard)),

@@ -63,8 +63,8 @@ struct Prefetch {
 
 }  // namespace
 
-int epilogue_width(const ir::Group& group) {
-  int width = 8;
+int epilogue_width(const ir::Group& group, int most) {
+  int width = most;
   while (!divisible(group.domain[2], width)) width /= 2;
   return width;
 }

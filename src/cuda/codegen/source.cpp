@@ -2,11 +2,27 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "cuda/codegen/spelling.h"
+#include "ir/levels.h"
 
 namespace stoker::cuda {
 
 using ir::Expr;
+
+namespace {
+
+bool quantises(const ir::Group& group) {
+  const auto has_level = [](const Expr& expr) {
+    return std::ranges::any_of(find_all(expr, ir::Op::cast),
+                               [](const Expr& x) { return ir::is_level_type(x.element()); });
+  };
+  return std::ranges::any_of(group.stores,
+                             [&](const ir::Store& x) { return has_level(x.value) || has_level(x.offset); });
+}
+
+}  // namespace
 
 int symbol_count(const ir::Group& group) {
   const auto symbols = symbols_of(group);
@@ -14,7 +30,8 @@ int symbol_count(const ir::Group& group) {
 }
 
 std::string print_prelude(const ir::Group& group, int tensor_maps) {
-  std::string text =
+  std::string text = quantises(group) ? "#include \"cuda/kernels/levels.cuh\"\n" : "";
+  text +=
       "#include \"cuda/kernels/activations.cuh\"\n"
       "#include \"cuda/kernels/vectors.cuh\"\n\n"
       "using namespace stoker;\n"

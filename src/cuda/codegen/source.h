@@ -25,8 +25,8 @@ std::string print_prelude(const ir::Group& group, int tensor_maps = 0);
 /// an int if the size's bounds allow.
 std::string print_size(const ir::Expr& size);
 
-/// The greatest of 8, 4, 2 and 1 that divides a Product's number of columns.
-int epilogue_width(const ir::Group& group);
+/// The greatest power of two, up to `most`, that divides a Product's number of columns.
+int epilogue_width(const ir::Group& group, int most = 8);
 
 /// A Product's stores, for `width` adjacent columns from a multiple of `width` on. The position must be in the domain.
 /// The loads stand apart so that a kernel can issue them early.

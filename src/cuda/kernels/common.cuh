@@ -25,6 +25,24 @@ struct alignas(sizeof(T) * kCount < 16 ? sizeof(T) * kCount : 16) Pack {
   T at[kCount];
 };
 
+/// What tensor cores multiply elements of type T by, and what they sum in.
+template <class T>
+struct ProductTypes {
+  using Weight = T;
+  using Sum = f32;
+};
+template <>
+struct ProductTypes<i8> {
+  using Weight = i8;
+  using Sum = i32;
+};
+template <>
+struct ProductTypes<u8> : ProductTypes<i8> {};
+template <class T>
+using WeightOf = typename ProductTypes<T>::Weight;
+template <class T>
+using SumOf = typename ProductTypes<T>::Sum;
+
 #ifndef STOKER_EMULATED
 
 /// Under early launch, waits until the kernels before this one have finished and their writes are visible.

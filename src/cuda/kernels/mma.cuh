@@ -81,8 +81,28 @@ STOKER_DEVICE Fragment load_matrices(const void* row) {
   return fragment;
 }
 
-/// sums[row, column] += a[row, :] . b[column, :], on f16, bf16, or f32 that `round_to_tf32` has made. The quarters of
-/// `a` go down its rows first, and those of `b` along its depth first.
+/// The part of `mma` on integers that gives 8 columns.
+template <class T>
+STOKER_DEVICE void mma_integers(i32 (&sums)[4], const Fragment& a, const u32* b) {
+#if __CUDA_ARCH__ >= 800
+#define STOKER_MMA(type)                                                        \
+  asm("mma.sync.aligned.m16n8k32.row.col.s32." type                             \
+      ".s8.s32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};" \
+      : "+r"(sums[0]), "+r"(sums[1]), "+r"(sums[2]), "+r"(sums[3])              \
+      : "r"(a.words[0]), "r"(a.words[1]), "r"(a.words[2]), "r"(a.words[3]), "r"(b[0]), "r"(b[1]))
+#else
+#define STOKER_MMA(type)                                                                                               \
+  _Pragma("unroll") for (int i = 0; i < 4; ++i) asm("mma.sync.aligned.m8n8k16.row.col.s32." type                       \
+                                                    ".s8.s32 {%0, %1}, {%2}, {%3}, {%0, %1};" : "+r"(sums[i % 2 * 2]), \
+                                                    "+r"(sums[i % 2 * 2 + 1]) : "r"(a.words[i]), "r"(b[i / 2]))
+#endif
+  if constexpr (scalar::kSame<T, i8>) STOKER_MMA("s8");
+  if constexpr (scalar::kSame<T, u8>) STOKER_MMA("u8");
+#undef STOKER_MMA
+}
+
+/// sums[row, column] += a[row, :] . b[column, :]. T is the type of a; if f32, `round_to_tf32` has made it. The sums of
+/// integers are the bits of i32. The quarters of `a` go down its rows first, and those of `b` along its depth first.
 template <class T>
 STOKER_DEVICE void mma(Sums& sums, const Fragment& a, const Fragment& b) {
 #define STOKER_SUMS "+f"(sums.at(0, i)), "+f"(sums.at(0, i + 1)), "+f"(sums.at(1, i)), "+f"(sums.at(1, i + 1))
@@ -93,12 +113,19 @@ STOKER_DEVICE void mma(Sums& sums, const Fragment& a, const Fragment& b) {
       : "r"(a.words[0]), "r"(a.words[1]), "r"(a.words[2]), "r"(a.words[3]), "r"(b.words[i]), "r"(b.words[i + 1]))
 #pragma unroll
   for (int i = 0; i < 4; i += 2) {
+    if constexpr (scalar::kSame<SumOf<T>, i32>) {
+      auto exact = bit_cast<Pack<Pack<i32, 4>, 2>>(sums);
+      mma_integers<T>(exact.at[i / 2].at, a, b.words + i);
+      sums = bit_cast<Sums>(exact);
+      continue;
+    }
 #if __CUDA_ARCH__ >= 800
+    if constexpr (scalar::kSame<T, f8e4m3>) STOKER_MMA("m16n8k32", "e4m3");
     if constexpr (scalar::kSame<T, f16>) STOKER_MMA("m16n8k16", "f16");
     if constexpr (scalar::kSame<T, bf16>) STOKER_MMA("m16n8k16", "bf16");
     if constexpr (scalar::kSame<T, f32>) STOKER_MMA("m16n8k8", "tf32");
 #else
-    static_assert(scalar::kSame<T, f16>);
+    static_assert(scalar::kSame<T, f16> || scalar::kSame<SumOf<T>, i32>);
 #pragma unroll
     for (int half = 0; half < 2; ++half) {
       asm("mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"

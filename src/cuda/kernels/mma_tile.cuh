@@ -18,6 +18,10 @@ template <>
 struct Bits<2> {
   using Type = u16;
 };
+template <>
+struct Bits<1> {
+  using Type = u8;
+};
 
 /// A copy of `kCount` elements from global to shared memory. It passes through registers where it cannot be
 /// asynchronous, so work between `start` and `finish` hides its latency either way.

@@ -5,29 +5,43 @@
 // depth; splitting the depth gives small products enough warps.
 #pragma once
 
+#include "cuda/kernels/packed_weights.cuh"
 #include "cuda/kernels/tile_loader.cuh"
 
 namespace stoker::kernels {
 
-/// Config has the types Element, A and B (each a TileLoader's Layout), and:
+/// The keys of packed weights, as [column, depth / block].
+struct Keys {
+  const u32* data;
+  int pitch, columns, block, blocks;
+
+  /// Beyond the weights, any key will do.
+  STOKER_DEVICE u32 at(int column, u32 depth) const {
+    return data[i64{min(column, columns - 1)} * pitch + min(int(depth / block), blocks - 1)];
+  }
+};
+
+/// Config has the types Element, Weight, A and B (each a TileLoader's Layout), and:
 ///
 ///     kTensorCores                             whether to use mma.sync
 ///     kRowWarps, kColumnWarps, kDepthWarps     the grid of warps
 ///     kRowBlocks, kColumnBlocks                a warp's rows and columns, in sixteens
 ///     kWarpDepth                               the depth that a warp takes in each step
+///     kPackedBits                              of a packed weight, whose kWarpDepth is 64; or else 0
 ///     kStages                                  the steps that the ring holds: at least 2
 template <class Config, class Arguments, class Epilogue>
 class PortableProduct {
   using T = typename Config::Element;
+  using Weight = typename Config::Weight;
 
  public:
   static STOKER_DEVICE void run(const Arguments& arguments, const Operand<T, Config::A::kAxes>& a,
-                                const Operand<T, Config::B::kAxes>& b) {
+                                const Operand<Weight, Config::B::kAxes>& b, const Keys& keys) {
     static_assert(sizeof(Ring) <= Config::kSharedBytes && (kDepthWarps == 1 || sizeof(Parts) <= Config::kSharedBytes));
     PortableProduct block(a.rows, b.rows);
     LoaderA loader_a(a, block.batch_, block.first_row_);
     LoaderB loader_b(b, block.batch_, block.first_column_);
-    block.sum_over_depth(loader_a, loader_b, a.depth);
+    block.sum_over_depth(loader_a, loader_b, keys, a.depth);
     if constexpr (kDepthWarps > 1) block.merge_depth_warps();
     if (block.depth_warp_ == 0) block.store(arguments, a.rows, b.rows);
   }
@@ -39,9 +53,12 @@ class PortableProduct {
   static constexpr int kLayerThreads = 32 * kRowWarps * kColumnWarps, kThreads = kLayerThreads * kDepthWarps;
   static constexpr int kRows = 16 * kRowBlocks * kRowWarps, kColumns = 16 * kColumnBlocks * kColumnWarps;
   static constexpr int kDepth = Config::kWarpDepth * kDepthWarps;
+  /// The weights in an element of b.
+  static constexpr int kPacked = Config::kPackedBits == 4 ? 2 : 1;
 
+  using Packed = PackedWeights<T, 8 / kPacked, kColumnBlocks>;
   using LoaderA = TileLoader<T, typename Config::A, kRows, kDepth, kThreads>;
-  using LoaderB = TileLoader<T, typename Config::B, kColumns, kDepth, kThreads>;
+  using LoaderB = TileLoader<Weight, typename Config::B, kColumns, kDepth / kPacked, kThreads>;
   using TileA = typename LoaderA::Destination;
   using TileB = typename LoaderB::Destination;
 
@@ -63,12 +80,18 @@ class PortableProduct {
     depth_warp_ = kDepthWarps == 1 ? 0 : threadIdx.x / kLayerThreads;
   }
 
-  STOKER_DEVICE void sum_over_depth(LoaderA& a, LoaderB& b, int depth) {
+  STOKER_DEVICE void sum_over_depth(LoaderA& a, LoaderB& b, const Keys& keys, int depth) {
     Ring& ring = *reinterpret_cast<Ring*>(dynamic_shared());
+    Packed packed;
+    const auto fetch_keys = [&](int first) {
+      const int own = first + depth_warp_ * Config::kWarpDepth + Packed::lane_depth();
+      packed.fetch_keys([&](int column) { return keys.at(first_column_ + warp_column_ + column, own); });
+    };
+    if constexpr (Config::kPackedBits != 0) fetch_keys(0);
     if constexpr (Config::B::kConstant) {
 #pragma unroll
       for (int stage = 0; stage < kStages - 1; ++stage)
-        if (stage * kDepth < depth) b.load(ring.b[stage], stage * kDepth);
+        if (stage * kDepth < depth) b.load(ring.b[stage], stage * kDepth / kPacked);
     }
     wait_for_inputs();
     release_next_kernel();
@@ -76,7 +99,7 @@ class PortableProduct {
     for (int stage = 0; stage < kStages - 1; ++stage) {
       if (stage * kDepth < depth) {
         a.load(ring.a[stage], stage * kDepth);
-        if constexpr (!Config::B::kConstant) b.load(ring.b[stage], stage * kDepth);
+        if constexpr (!Config::B::kConstant) b.load(ring.b[stage], stage * kDepth / kPacked);
       }
       commit_copies();
     }
@@ -90,10 +113,14 @@ class PortableProduct {
       const bool refill = depth > (kStages - 1) * kDepth;
       if (refill) {
         a.start(ring.a[vacant], first + (kStages - 1) * kDepth);
-        b.start(ring.b[vacant], first + (kStages - 1) * kDepth);
+        b.start(ring.b[vacant], (first + (kStages - 1) * kDepth) / kPacked);
       }
       commit_copies();
-      if constexpr (Config::kTensorCores) {
+      if constexpr (Config::kPackedBits != 0) {
+        packed.load(ring.b[stage], warp_column_, depth_warp_ * Config::kWarpDepth);
+        fetch_keys(first + kDepth);
+        multiply_packed(ring.a[stage], packed);
+      } else if constexpr (Config::kTensorCores) {
         multiply_on_tensor_cores(ring.a[stage], ring.b[stage]);
       } else {
         multiply_exactly(ring.a[stage], ring.b[stage]);
@@ -106,6 +133,11 @@ class PortableProduct {
       stage = stage + 1 == kStages ? 0 : stage + 1;
     }
     await_copies<0>();
+#pragma unroll
+    for (int i = 0; i < 8 * kRowBlocks * kColumnBlocks; ++i) {
+      f32& sum = sums_[i / 8 / kColumnBlocks][i / 8 % kColumnBlocks].values[i % 8];
+      sum = static_cast<f32>(bit_cast<SumOf<T>>(sum));
+    }
   }
 
   STOKER_DEVICE void multiply_on_tensor_cores(const TileA& a, const TileB& b) {
@@ -118,6 +150,22 @@ class PortableProduct {
 #pragma unroll
       for (int column = 0; column < kColumnBlocks; ++column) {
         const Fragment columns = b.template fragment<Side::b>(warp_column_ + 16 * column, depth);
+#pragma unroll
+        for (int row = 0; row < kRowBlocks; ++row) mma<T>(sums_[row][column], rows[row], columns);
+      }
+    }
+  }
+
+  STOKER_DEVICE void multiply_packed(const TileA& a, const Packed& b) {
+#pragma unroll
+    for (int quarter = 0; quarter < 4; ++quarter) {
+      Fragment rows[kRowBlocks];
+#pragma unroll
+      for (int row = 0; row < kRowBlocks; ++row)
+        rows[row] = Packed::partner(a, warp_row_ + 16 * row, depth_warp_ * Config::kWarpDepth, quarter);
+#pragma unroll
+      for (int column = 0; column < kColumnBlocks; ++column) {
+        const Fragment columns = b.fragment(column, quarter);
 #pragma unroll
         for (int row = 0; row < kRowBlocks; ++row) mma<T>(sums_[row][column], rows[row], columns);
       }

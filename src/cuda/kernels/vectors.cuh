@@ -79,11 +79,41 @@ requires(kHalf<T>&& kCount > 1) struct Loaded<T, kCount> {
   }
 };
 
+/// So do fours of bytes.
+template <class T, int kCount>
+requires(sizeof(T) == 1 && kCount >= 4) struct Loaded<T, kCount> {
+  Pack<u32, kCount / 4> words;
+
+  STOKER_DEVICE void read(const T* from) { words = *reinterpret_cast<const Pack<u32, kCount / 4>*>(from); }
+  STOKER_DEVICE T operator[](int lane) const { return scalar::decode<T>(words.at[lane / 4] >> lane % 4 * 8 & 0xFF); }
+};
+
+/// An i8 or u8 element, as a real.
+template <class Elements>
+STOKER_DEVICE f32 real_at(const Elements& elements, int lane) {
+#ifndef STOKER_EMULATED
+  if constexpr (requires { elements.words; }) {
+    // 2^23 plus a byte has the byte for its low bits, and a sum is quicker than a conversion.
+    constexpr u32 kOffset = scalar::kSame<decltype(elements[0]), i8> ? 128 : 0;
+    const u32 raised = __byte_perm(elements.words.at[lane / 4] ^ kOffset * 0x01010101, 0x4B000000, 0x7650 + lane % 4);
+    return bit_cast<f32>(raised) - (0x1p23F + kOffset);
+  }
+#endif
+  return elements[lane];
+}
+
+template <int kWords>
+STOKER_DEVICE void store_pack(void* to, const Pack<u32, kWords>& words) {
+  constexpr int kAtOnce = kWords < 4 ? kWords : 4;
+  STOKER_LANES(kWords / kAtOnce)
+  store_words<kAtOnce>(static_cast<u32*>(to) + lane * kAtOnce, words.at + lane * kAtOnce);
+}
+
 /// Converts the values and stores them side by side, at an address aligned as for `Loaded`.
 template <class T, class Value, int kCount>
 STOKER_DEVICE void store_vector(T* to, const Value (&values)[kCount]) {
   constexpr int kWords = sizeof(T) * kCount / 4;
-  constexpr int kWordsAtOnce = kWords < 4 ? kWords : 4;
+
   if constexpr (kWords == 0) {
     STOKER_LANES(kCount) to[lane] = convert<T>(values[lane]);
   } else {
@@ -95,8 +125,7 @@ STOKER_DEVICE void store_vector(T* to, const Value (&values)[kCount]) {
       STOKER_LANES(kCount) elements.at[lane] = convert<T>(values[lane]);
       words = bit_cast<Pack<u32, kWords>>(elements);
     }
-    STOKER_LANES(kWords / kWordsAtOnce)
-    store_words<kWordsAtOnce>(reinterpret_cast<u32*>(to) + lane * kWordsAtOnce, words.at + lane * kWordsAtOnce);
+    store_pack(to, words);
   }
 }
 

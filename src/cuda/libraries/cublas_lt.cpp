@@ -86,7 +86,7 @@ std::optional<Gemm> gemm_of(const ir::Group& group) {
   const ir::Product& product = *group.as<ir::Product>();
   const auto domain = static_domain(group);
   const DType dtype = group.slots[product.a.slot].dtype;
-  if (!domain || dtype == DType::f64 || !is_real(dtype)) return std::nullopt;
+  if (!domain || dtype == DType::f64 || size_of(dtype) == 1) return std::nullopt;
   const auto [batches, rows, columns] = *domain;
   const int64_t depth = *product.b.shape.back().integer();
   const auto pixels = matrix_of(group, product.a, product.window);

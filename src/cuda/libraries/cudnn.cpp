@@ -54,10 +54,10 @@ bool is_dense(const ir::View& view) {
 }
 
 std::optional<Convolution> convolution_of(const ir::Group& group) {
-  const auto& [a, b, window, tf32] = *group.as<ir::Product>();
+  const auto& [a, b, window, tf32, packing, keys] = *group.as<ir::Product>();
   const auto domain = static_domain(group);
   const DType dtype = group.slots[a.slot].dtype;
-  if (!domain || window.empty() || window.size() > 3 || dtype == DType::f64 || !is_real(dtype) || !is_dense(a) ||
+  if (!domain || window.empty() || window.size() > 3 || dtype == DType::f64 || size_of(dtype) == 1 || !is_dense(a) ||
       !is_dense(b) || a.shape.back() != b.shape.front() * b.shape.back())
     return std::nullopt;
   const auto value = [](const ir::Expr& size) { return static_cast<int>(*size.integer()); };

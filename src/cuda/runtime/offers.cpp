@@ -3,10 +3,14 @@
 #include <algorithm>
 #include <iterator>
 
+#include "cuda/runtime/unpacking.h"
 #include "cuda/tactics/families.h"
 
 namespace stoker::cuda {
 namespace {
+
+// With more rows, unpacking the weights for each tile of them should cost more than a pass of its own.
+constexpr int64_t kMostRowsUnpackedInside = 256;
 
 int64_t depth_of(const Problem& problem) {
   return problem.typical(ir::product(std::span(problem.group.as<ir::Product>()->b.shape).subspan(2)));
@@ -30,7 +34,19 @@ plan::Tactics offer_tactics(const Problem& problem, const std::shared_ptr<Backen
     return !recipes.empty();
   };
 
-  if (group.as<ir::Product>()) {
+  if (const auto* product = group.as<ir::Product>(); product && product->packing) {
+    const auto offer_unpacking = [&] {
+      const auto of_step = [&](const ir::Group& step) {
+        return offer_tactics({step, problem.target, problem.request}, backend);
+      };
+      std::ranges::move(unpacking_tactics(group, of_step), std::back_inserter(tactics));
+    };
+    const int64_t rows = problem.typical(group.domain[1]);
+    if (rows > kMostRowsUnpackedInside) offer_unpacking();
+    offer(portable_product_recipes(problem));
+    if (rows > kMostRowsUnpackedInside / 8 && rows <= kMostRowsUnpackedInside) offer_unpacking();
+    offer(generated_recipes(problem), /*last_resort=*/true);
+  } else if (product) {
     const bool tiny = is_tiny(problem);
     const bool hopper =
         problem.request.hopper && problem.target.architecture == 90 && offer(hopper_product_recipes(problem));

@@ -43,7 +43,8 @@ std::optional<AttentionCall> AttentionCall::of(const Problem& problem) {
   const auto* call = problem.group.as<ir::FusedAttention>();
   if (!call || !is_head_size(call->q.shape[3]) || !is_head_size(call->v.shape[3]) || !sharing_of(*call)) return {};
   const DType dtype = problem.group.slots[call->q.slot].dtype;
-  if ((dtype == DType::bf16 && !problem.target.has_bf16()) || (dtype == DType::f32 && !problem.target.has_tf32())) return {};
+  if ((dtype == DType::bf16 && !problem.target.has_bf16()) || (dtype == DType::f32 && !problem.target.has_tf32()))
+    return {};
   if (!std::isfinite(static_cast<float>(call->options.scale))) return {};
   return AttentionCall(problem.group, call->q.shape[2].is(1) ? with_heads_as_rows(*call) : *call);
 }
@@ -99,6 +100,7 @@ bool AttentionCall::mask_has_pairs() const {
 ConfigStruct AttentionCall::config(int key_blocks, int stages) const {
   return ConfigStruct("Config")
       .type("Element", dtype())
+      .type("Result", group.slots[call.out.slot].dtype)
       .type("MaskElement", call.mask ? group.slots[call.mask->slot].dtype : DType::f32)
       .real("kScale", static_cast<float>(call.options.scale))
       .flag("kZeroMaskedRows", call.options.zero_masked_rows)
@@ -116,11 +118,11 @@ ConfigStruct AttentionCall::config(int key_blocks, int stages) const {
 }
 
 std::string AttentionCall::print_operands() const {
-  return fmt::format("{{{}, {}, {}, {}, {},\n    {},\n    {},\n    {},\n    {},\n    {}}}", print_int(call.q.shape[0]),
-                     print_int(call.q.shape[1]), print_int(queries()), print_int(keys()),
+  return fmt::format("{{{}, {}, {}, {}, {},\n    {},\n    {},\n    {},\n    {},\n    {}, {}}}",
+                     print_int(call.q.shape[0]), print_int(call.q.shape[1]), print_int(queries()), print_int(keys()),
                      print_int(ir::minimum(call.options.causal.value_or(0), keys())), print_view(call.q),
                      print_view(call.k), print_view(call.v), print_view(call.out),
-                     call.mask ? print_view(*call.mask) : "{}");
+                     call.mask ? print_view(*call.mask) : "{}", call.factor ? print_start(*call.factor) : "nullptr");
 }
 
 Recipes attention_recipes(const Problem& problem) {

@@ -8,6 +8,7 @@
 #include "cuda/codegen/emitter.h"
 #include "cuda/codegen/skeleton.h"
 #include "cuda/tactics/families.h"
+#include "ir/levels.h"
 
 namespace stoker::cuda {
 namespace {
@@ -85,6 +86,10 @@ class Scheduler {
     return adjacent_along(longest.arg(0)) > adjacent_along(indices_of(group_.domain).back());
   }
 
+  bool has_bytes() const {
+    return std::ranges::any_of(accesses_, [](const Expr& access) { return ir::is_level_type(access.element()); });
+  }
+
   /// The widest vector that divides the extent, and is 16 bytes of the narrowest type.
   int widest_for(const Expr& extent) const {
     int bytes = 8;
@@ -129,7 +134,8 @@ class Scheduler {
     for (int axis = 0; axis < last; ++axis)
       if (std::ranges::any_of(accesses_, [&](const Expr& access) { return is_adjacent(access, index[axis]); }))
         offer_alone(axis, widest_for(group_.domain[axis]));
-    if (group_.domain[last].is(2 * widest)) offer_alone(last, 2 * widest);
+    if (group_.domain[last].is(2 * widest) || (has_bytes() && divisible(group_.domain[last], 2 * widest)))
+      offer_alone(last, 2 * widest);
     offer_alone(last, std::max(width / 2, 1));
     offer_alone(last, widest);
     if (positions_ / widest < busy_) offer_alone(last, std::max(width / 4, 1));

@@ -12,6 +12,7 @@
 #include "cuda/tactics/families.h"
 #include "cuda/tactics/hopper_tilings.h"
 #include "cuda/tactics/instantiation.h"
+#include "ir/levels.h"
 
 namespace stoker::cuda {
 namespace {
@@ -30,12 +31,15 @@ bool countable(const Expr& size) { return size.bounds().high > 0 && size.bounds(
 
 /// Where an image's pixels overlap along the width, the same convolution with a wider window over pixels that do not.
 /// Sliding taps then load each element once.
-ir::Product without_overlap(ir::Product conv) {
+ir::Product without_overlap(const ir::Group& group) {
+  ir::Product conv = *group.as<ir::Product>();
   if (conv.window.empty() || conv.window.back() != ir::WindowAxis{} || !conv.b.shape[0].is(1)) return conv;
   const size_t width = conv.window.size();
   const int64_t pitch = conv.a.strides[width].integer().value_or(0),
                 channels = conv.a.shape.back().integer().value_or(0);
-  if (pitch < 16 || pitch >= channels || channels % pitch != 0 || channels / pitch > kMostSlidingTaps) return conv;
+  if (pitch * size_of(group.slots[conv.a.slot].dtype) < 32 || pitch >= channels || channels % pitch != 0 ||
+      channels / pitch > kMostSlidingTaps)
+    return conv;
   const int64_t taps = conv.window.back().size = channels / pitch;
   conv.a.shape[width] = conv.a.shape[width] + (taps - 1);
   conv.b.shape[width + 1] = taps;
@@ -55,7 +59,8 @@ class Operands {
         tf32_(product.tf32) {}
 
   bool supported() const {
-    const bool typed = dtype_ == DType::f16 || dtype_ == DType::bf16 || (dtype_ == DType::f32 && tf32_);
+    const bool typed =
+        dtype_ == DType::f16 || dtype_ == DType::bf16 || (dtype_ == DType::f32 && tf32_) || ir::is_level_type(dtype_);
     return typed && axes() <= 3 && addressable(a_) && addressable(b_) &&
            std::ranges::all_of(group_.domain, countable) && depth().bounds().low > 0 && (axes() == 0 || gatherable());
   }
@@ -68,7 +73,7 @@ class Operands {
                   .depth = typical(depth()),
                   .most_rows = rows().bounds().high,
                   .element_bytes = size_of(dtype_),
-                  .width = epilogue_width(group_),
+                  .width = epilogue_width(group_, 16),
                   .fixed_depth = depth().integer().has_value(),
                   .fixed_weights = batches().integer() && depth().integer() && columns().integer(),
                   .whole_steps = grouped(),
@@ -271,7 +276,8 @@ STOKER_DEVICE Geometry geometry_of(const Arguments& arguments) {{ return {}; }}
       work.stored_bytes += bytes;
       // A wider vector takes several stores, each of which would fill half of its sectors.
       work.width = std::min(work.width, 16 / bytes);
-      ir::visit(store.value, [&](const Expr& part) {
+      const auto level = ir::as_quantised(store.value);
+      ir::visit(level ? level->steps : store.value, [&](const Expr& part) {
         if (part.op() == ir::Op::load && (part.indices() & kRowAndColumn) == kRowAndColumn)
           work.loaded_bytes += size_of(part.element());
         if (!part.has(ir::Op::accumulator) || part.op() == ir::Op::accumulator) return;
@@ -296,7 +302,7 @@ Recipes hopper_product_recipes(const Problem& problem) {
 
 Recipes hopper_product_recipes(const Problem& problem, size_t count) {
   if (problem.target.architecture != 90 || !problem.request.hopper || !problem.group.as<ir::Product>()) return {};
-  const Operands operands(problem.group, without_overlap(*problem.group.as<ir::Product>()));
+  const Operands operands(problem.group, without_overlap(problem.group));
   if (!operands.supported()) return {};
 
   Recipes recipes;

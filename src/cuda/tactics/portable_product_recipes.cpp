@@ -19,12 +19,13 @@ struct Tiling {
   int row_blocks, column_blocks;
   int depth_bytes = 64;  ///< That a warp takes in each step.
   int stages = 2;
+  int packing = 1;  ///< How many times smaller a weight is than an activation.
 
   int warps() const { return row_warps * column_warps * depth_warps; }
   int rows() const { return 16 * row_blocks * row_warps; }
   int columns() const { return 16 * column_blocks * column_warps; }
   int step_bytes() const { return depth_bytes * depth_warps; }
-  int stage_bytes() const { return (rows() + columns()) * step_bytes(); }
+  int stage_bytes() const { return rows() * step_bytes() + columns() * step_bytes() / packing; }
   std::string kind() const { return name(); }
   std::string name() const {
     return fmt::format("portable_{}x{}x{}_warps{}x{}x{}", rows(), columns(), step_bytes(), row_warps, column_warps,
@@ -52,6 +53,7 @@ class ProductKernel {
  public:
   ProductKernel(const ir::Group& group, const ir::Product& product, const ir::Target& target)
       : group_(group),
+        product_(product),
         operands_(unfold(group, product)),
         dtype_(group.slots[product.a.slot].dtype),
         tensor_cores_(dtype_ != DType::f32 || (product.tf32 && target.has_tf32())),
@@ -83,7 +85,7 @@ class ProductKernel {
     const Effort effort{.blocks = problem.typical(blocks(tiling)),
                         .busy_cycles = count * step_cycles + (tiling.depth_warps > 1 ? 54.0 : 36.0) * sums,
                         .idle_cycles = 4000 + count * (tiling.stages == 2 ? 400 : 50),
-                        .fetched_bytes = (tiling.rows() + tiling.columns()) * depth_bytes};
+                        .fetched_bytes = tiling.stage_bytes() * depth_bytes / tiling.step_bytes()};
     return estimate_cycles(footprint(tiling), effort, problem.target);
   }
 
@@ -92,13 +94,20 @@ class ProductKernel {
                                     operands_.a.print_layout("LayoutA") + operands_.b.print_layout("LayoutB") +
                                     config(tiling).text();
     const std::string statement =
-        fmt::format("PortableProduct<Config, Arguments, Epilogue>::run(arguments,\n    {},\n    {})",
-                    operands_.a.print(), operands_.b.print());
+        fmt::format("PortableProduct<Config, Arguments, Epilogue>::run(arguments,\n    {},\n    {}, {})",
+                    operands_.a.print(), operands_.b.print(), print_keys());
     return instantiate(group_, target,
                        {"portable_product.cuh", definitions, statement, blocks(tiling), footprint(tiling)});
   }
 
  private:
+  std::string print_keys() const {
+    if (!product_.packing) return "{}";
+    const ir::View& keys = product_.keys;
+    return fmt::format("{{{}, {}, {}, {}, {}}}", print_start(keys), print_int(keys.strides[1]),
+                       print_int(keys.shape[1]), product_.packing->block, print_int(keys.shape[2]));
+  }
+
   int64_t steps(const Tiling& tiling, const Problem& problem) const {
     return divide_up(problem.typical(operands_.a.depth()) * size_of(dtype_), tiling.step_bytes());
   }
@@ -113,7 +122,7 @@ class ProductKernel {
   int over_chunks(const Tiling& tiling, const Cost& cost) const {
     const auto chunks = [&](int rows) { return divide_up(rows * tiling.step_bytes() / 16, 32 * tiling.warps()); };
     return static_cast<int>(chunks(tiling.rows()) * cost(operands_.a.pieces()) +
-                            chunks(tiling.columns()) * cost(operands_.b.pieces()));
+                            chunks(tiling.columns() / tiling.packing) * cost(operands_.b.pieces()));
   }
 
   int transfers(const Tiling& tiling) const { return over_chunks(tiling, std::identity()); }
@@ -125,6 +134,7 @@ class ProductKernel {
   ConfigStruct config(const Tiling& tiling) const {
     return ConfigStruct("Config")
         .type("Element", dtype_)
+        .type("Weight", operands_.b.slot.dtype)
         .type("A", "LayoutA")
         .type("B", "LayoutB")
         .flag("kTensorCores", tensor_cores_)
@@ -134,16 +144,24 @@ class ProductKernel {
         .number("kRowBlocks", tiling.row_blocks)
         .number("kColumnBlocks", tiling.column_blocks)
         .number("kWarpDepth", tiling.depth_bytes / size_of(dtype_))
+        .number("kPackedBits", product_.packing ? product_.packing->bits : 0)
         .number("kStages", tiling.stages)
         .number("kSharedBytes", footprint(tiling).shared_bytes);
   }
 
   const ir::Group& group_;
+  const ir::Product& product_;
   UnfoldedProduct operands_;
   DType dtype_;
   bool tensor_cores_;
   bool asynchronous_;  ///< Whether there is cp.async.
 };
+
+bool has_instruction(DType dtype, const ir::Target& target) {
+  if (dtype == DType::bf16) return target.has_bf16();
+  if (dtype == DType::f8e4m3) return target.has_fp8();
+  return dtype == DType::f32 || dtype == DType::f16 || dtype == DType::i8 || dtype == DType::u8;
+}
 
 }  // namespace
 
@@ -151,10 +169,15 @@ Recipes portable_product_recipes(const Problem& problem) {
   const auto* product = problem.group.as<ir::Product>();
   if (!product) return {};
   const DType dtype = problem.group.slots[product->a.slot].dtype;
-  if (dtype != DType::f32 && dtype != DType::f16 && !(dtype == DType::bf16 && problem.target.has_bf16())) return {};
+  if (!has_instruction(dtype, problem.target)) return {};
   const ProductKernel kernel(problem.group, *product, problem.target);
 
   std::vector<Tiling> tilings(kTilings.begin(), kTilings.end());
+  if (product->packing) {
+    tilings.erase(tilings.begin());  // it would be the twin of the next
+    for (Tiling& tiling : tilings)
+      std::tie(tiling.depth_bytes, tiling.packing) = std::pair(128, 16 / product->packing->bits);
+  }
   for (Tiling& tiling : tilings) tiling.stages = kernel.stages(tiling, problem);
   Recipes recipes;
   offer_best(rank_recipes(kernel, tilings, problem), tilings_offered(problem.request), recipes);

@@ -34,7 +34,7 @@ void choose_loads(UnfoldedOperand& operand, const ir::Expr& batches) {
       if (!axis.positions.is(1)) terms.push_back(axis.stride * axis.window.stride);
     operand.width = common_width(terms, operand.slot.dtype);
   } else {
-    operand.transposed = operand.outer_stride.is(1);
+    operand.transposed = operand.outer_stride.is(1) && size_of(operand.slot.dtype) > 1;  // ldmatrix cannot, on bytes
     if (!operand.transposed) return;
     terms.push_back(operand.channel_stride);
     const auto is_weight_axis = [](const UnfoldedAxis& axis) { return axis.positions.is(1) && !is_padded(axis); };
@@ -91,6 +91,11 @@ void merge_taps(UnfoldedOperand& weights) {
 
 UnfoldedProduct unfold(const ir::Group& group, const ir::Product& product) {
   UnfoldedOperand a = unfold_a(group, product), b = unfold_b(group, product);
+  if (product.packing) {
+    a.padded_channels = a.channels;
+    b.padded_channels = b.channels;
+    return {a, b};
+  }
   // No piece may span two taps.
   const int unit = std::max(a.transposed ? 1 : a.width, b.transposed ? 1 : b.width);
   a.padded_channels = b.padded_channels = ir::ceil_div(a.channels, unit) * unit;

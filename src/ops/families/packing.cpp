@@ -183,7 +183,6 @@ Results dequantize_packed(Node& node) {
   });
 }
 
-/// The weights are ordinary constants once they are unpacked, so that happens once, when the engine is loaded.
 Results matmul_n_bits(Node& node) {
   node.disregard("accuracy_level");  // the least that is allowed
   const Tensor a = node.real_input(0, 1);

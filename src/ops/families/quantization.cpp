@@ -18,10 +18,6 @@ Tensor spread(Node& node, const Tensor& parameter, const Tensor& x) {
   });
 }
 
-Expr quantize(const Expr& steps, const Expr& zero, DType dtype) {
-  return cast(saturate(apply(Op::round, steps) + cast(zero, steps.type()), dtype), dtype);
-}
-
 Results quantize_linear(Node& node) {
   const bool saturates = node.flag("saturate", true);
   const Tensor x = node.input(0);
@@ -36,9 +32,8 @@ Results quantize_linear(Node& node) {
   return node.map(dtype, x.shape(), [&](const Index& i) {
     const Expr steps = cast(cast(x(i), precision) / cast(scale(i), precision), precision);
     const Expr offset = zero ? (*zero)(i) : 0;
-    if (is_integer(dtype)) return quantize(steps, offset, dtype);
-    const Expr level = to_real(steps) + to_real(offset);
-    return cast(saturates ? saturate(level, dtype) : level, dtype);
+    if (is_integer(dtype) || saturates) return quantised(steps, dtype, offset);
+    return cast(to_real(steps) + to_real(offset), dtype);
   });
 }
 
@@ -63,10 +58,9 @@ Results dynamic_quantize_linear(Node& node) {
   const Expr low = extreme(Op::min).item();
   const Expr range = extreme(Op::max).item() - low;
   const Tensor scale = node.map(DType::f32, {}, [&](const Index&) { return select(equal(range, 0), 1, range / 255); });
-  const Tensor zero =
-      node.map(DType::u8, {}, [&](const Index&) { return quantize(-low / scale.item(), 0, DType::u8); });
+  const Tensor zero = node.map(DType::u8, {}, [&](const Index&) { return quantised(-low / scale.item(), DType::u8); });
   return {node.map(DType::u8, x.shape(),
-                   [&](const Index& i) { return quantize(x(i) / scale.item(), zero.item(), DType::u8); }),
+                   [&](const Index& i) { return quantised(x(i) / scale.item(), DType::u8, zero.item()); }),
           scale, zero};
 }
 
@@ -133,8 +127,7 @@ Tensor requantized(Node& node, const Tensor& sums, const Tensor& a_scale, const 
   return node.map(zero.dtype(), sums.shape(), [&](const Index& i) {
     const Expr steps =
         sums(i) * (to_real(everywhere(a_scale)(i)) * to_real(everywhere(b_scale)(i)) / to_real(y_scale(i)));
-    return is_integer(zero.dtype()) ? quantize(steps, zero(i), zero.dtype())
-                                    : cast(saturate(steps + zero(i), zero.dtype()), zero.dtype());
+    return quantised(steps, zero.dtype(), zero(i));
   });
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/levels.h"
 #include "passes/passes.h"
 #include "passes/rewriter.h"
 
@@ -48,6 +49,16 @@ Expr without_repeated_conditions(const Expr& expr) {
   });
 }
 
+// Unsigned levels saturate at 0 anyway.
+Expr without_idle_relu(const Expr& stored) {
+  const auto level = as_quantised(stored);
+  if (!level || level->dtype != DType::u8 || level->zero != 0) return stored;
+  const Expr& steps = level->steps;
+  const bool rectified = steps.op() == Op::mul && steps.arg(1).real() > 0.0 && steps.arg(0).op() == Op::max &&
+                         steps.arg(0).arg(1).real() == 0.0;
+  return rectified ? quantised(steps.arg(0).arg(0) * steps.arg(1), DType::u8) : stored;
+}
+
 void number_slots(Draft& draft, const std::vector<ir::Buffer>& buffers) {
   std::vector<ir::Slot>& slots = draft.group.slots;
   const auto slot_of = [&](int id) {
@@ -82,7 +93,7 @@ void derive_keys(const ir::Group& group, std::vector<ir::Buffer>& buffers) {
 void assemble(Draft draft, ir::Program& program) {
   ir::Group& group = draft.group;
   if (product(group.domain).is(0) || group.written_slots().empty()) return;
-  for (ir::Store& store : group.stores) store.value = recognise_gelu(store.value);
+  for (ir::Store& store : group.stores) store.value = without_idle_relu(recognise_gelu(store.value));
   for (ir::Store& store : group.stores)
     if (!store.value.has(Op::reduce)) store.value = without_repeated_conditions(store.value);
   if (group.plain())

@@ -28,14 +28,21 @@ class OperandMaker {
 
   std::vector<Operand> matmul() const {
     const ProductDomain domain = domain_of(graph_, call_);
+    const bool packed = call_.as<ir::MatMul>()->packing.has_value();
     const Expr& depth = shape(0).back();
     const Index leading = part(domain.position, 0, 2);
     const auto left = [&](const Index& at) { return part(domain.position, 0, 1) | Index{at[2]}; };
     const auto right = [&](const Index& at) {
       return (shape(1).size() == 2 ? Index{} : leading) | Index{at[2], at[1]};
     };
-    return {make(0, {domain.extents[0], domain.extents[1], depth}, left),
-            make(1, {domain.extents[0], domain.extents[2], depth}, right, Operand::Layout::inner_either_matrix)};
+    const auto weights = [&](int position) {
+      const Shape extents{domain.extents[0], domain.extents[2], packed ? shape(position)[0] : depth};
+      return make(position, extents, right,
+                  packed ? Operand::Layout::inner_last : Operand::Layout::inner_either_matrix);
+    };
+    std::vector<Operand> operands{make(0, {domain.extents[0], domain.extents[1], depth}, left), weights(1)};
+    if (packed) operands.push_back(weights(3));
+    return operands;
   }
 
   std::vector<Operand> conv(const ir::Conv& conv) const {
@@ -77,8 +84,14 @@ class OperandMaker {
   Operand make(int position, const Shape& shape, const std::function<Index(const Index&)>& source,
                Operand::Layout layout = Operand::Layout::inner_last) const {
     const ir::Value value = call_.operands[position];
-    const DType dtype =
-        layout == Operand::Layout::any ? graph_[value].storage() : call_.multiplies.value_or(call_.dtype);
+    DType dtype = graph_[value].dtype;
+    if (layout == Operand::Layout::any) {
+      dtype = graph_[value].storage();
+    } else if (dtype == call_.dtype) {
+      dtype = call_.multiplies.value_or(dtype);
+    }
+    // Tensor cores cannot transpose bytes.
+    if (layout == Operand::Layout::inner_either_matrix && size_of(dtype) == 1) layout = Operand::Layout::inner_last;
     return {shape, graph_.at(value, source(indices_of(shape))), dtype, layout};
   }
 

@@ -4,7 +4,9 @@
 #include <algorithm>
 #include <bit>
 
+#include "passes/fusion/attention_result.h"
 #include "passes/fusion/drafts.h"
+#include "passes/fusion/share_kernels.h"
 #include "passes/rewriter.h"
 
 namespace stoker::passes {
@@ -24,6 +26,7 @@ class Scheduler {
         options_(options),
         constants_(graph),
         fusion_(substitute_maps(graph, options)),
+        attention_quantisers_(find_attention_quantisers(graph, fusion_)),
         drafts_(graph.size(), options.optimise) {}
 
   ir::Program run() {
@@ -38,6 +41,7 @@ class Scheduler {
       drafts_.compute(tensor, output);
     }
     ir::Program program = drafts_.finish();
+    if (options_.optimise) share_kernels(program);
     for (const Value input : graph_.inputs) program.inputs.push_back({graph_[input].dtype, graph_[input].shape});
     for (const Value output : graph_.outputs) program.outputs.push_back({graph_[output].dtype, graph_[output].shape});
     program.guards = graph_.guards;
@@ -69,6 +73,7 @@ class Scheduler {
   }
 
   void schedule_map(Value value) {
+    if (drafts_.has_home(value)) return;  // attention has written it
     const Root& root = fusion_.roots[value];
     Formula formula = root.formulas[0];
     if (graph_[value].stored) {
@@ -94,26 +99,34 @@ class Scheduler {
 
     Expr element = ir::accumulator(ir::arithmetic_type(node.dtype));
     if (node.operands.size() > 2)
-      element =
-          element + substitute(fusion_.roots[value].formulas[2].element, ir::Index{domain.position[column_axis(node)]});
-    drafts_.add(value,
-                {.domain = domain.extents,
-                 .call = ir::Product{views[0], views[1], domain.window, tf32},
-                 .origins = node.origins},
-                domain.position, element);
+      element = element +
+                substitute(fusion_.roots[value].formulas.back().element, ir::Index{domain.position[column_axis(node)]});
+    ir::Product call{views[0], views[1], domain.window, tf32};
+    if (const auto* matmul = node.as<ir::MatMul>(); matmul && matmul->packing) {
+      call.packing = matmul->packing;
+      call.keys = views[2];
+    }
+    drafts_.add(value, {.domain = domain.extents, .call = call, .origins = node.origins}, domain.position, element);
   }
 
   void schedule_attention(Value value) {
     const ir::Node& node = graph_[value];
     const std::vector<View> views = operand_views(value);
-    Buffer buffer = buffer_for(value);
-    buffer.dtype = fusion_.roots[value].operands[0].dtype;
-    drafts_.allocate(value, buffer, node.shape, wanted_order(value, {0, 2, 1, 3}, 3));
-    const auto mask = views.size() > 3 ? std::optional(views[3]) : std::nullopt;
-    const bool tf32 = options_.tf32 && buffer.dtype == DType::f32;
-    const ir::FusedAttention call{*node.as<ir::Attention>(), views[0], views[1], views[2],
-                                  drafts_.home(value),       mask,     tf32};
-    drafts_.add(value, {.call = call, .origins = node.origins});
+    const DType dtype = fusion_.roots[value].operands[0].dtype;
+    const auto quantiser = attention_quantisers_.find(value);
+    const Value result = quantiser == attention_quantisers_.end() ? value : quantiser->second.levels;
+    Buffer buffer = buffer_for(result);
+    if (result == value) buffer.dtype = dtype;
+    drafts_.allocate(result, buffer, node.shape, wanted_order(result, {0, 2, 1, 3}, 3));
+    ir::FusedAttention call{*node.as<ir::Attention>(), views[0], views[1], views[2], drafts_.home(result)};
+    call.tf32 = options_.tf32 && dtype == DType::f32;
+    if (views.size() > 3) call.mask = views[3];
+    if (result != value) {
+      const int factor = drafts_.add_tensor();
+      drafts_.allocate(factor, constant_buffer({quantiser->second.factor}), {}, {});
+      call.factor = drafts_.home(factor);
+    }
+    drafts_.add(result, {.call = call, .origins = ir::joined(node.origins, graph_[result].origins)});
   }
 
   void schedule_concat(Value value) {
@@ -242,6 +255,7 @@ class Scheduler {
   const Options& options_;
   Constants constants_;
   Fusion fusion_;
+  std::map<Value, AttentionQuantiser> attention_quantisers_;
   Drafts drafts_;
 };
 

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "ir/levels.h"
 #include "passes/fusion/uses.h"
 #include "passes/rewriter.h"
 
@@ -78,7 +79,7 @@ class Substitution {
     if (!map || facts.anchored) return;
     for (const Value operand : node.operands) {
       const Facts& source = facts_[operand];
-      if (!source.anchored || source.level != facts.level) continue;
+      if (!source.anchored || source.level != facts.level || ir::is_level_type(graph_[operand].dtype)) continue;
       const Expr count = product(graph_[operand].shape);
       if (count == product(node.shape)) {
         inherit(facts, source);
@@ -139,6 +140,8 @@ class Substitution {
       if (size_of(reader.formula->element) + size_of(body) * std::ssize(found) > kLargestFormula) return false;
       uses.insert(uses.end(), found.begin(), found.end());
     }
+    // If anything is to be stored, it is best the levels.
+    if (facts_[value].anchored && ir::is_level_type(node.dtype) && !is_constant) return false;
     // A short row can be taken apart again: its terms are elementwise, and its reduces join the reader by themselves.
     const bool is_short_row = facts_[value].spans_row && facts_[value].terms.bounds().high <= kShortRow &&
                               readers_[value].size() == 1 &&

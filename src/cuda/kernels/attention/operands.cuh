@@ -1,6 +1,6 @@
 // softmax(q k' * scale + mask) v, as the attention kernels are given it.
 //
-// Their Config has the types Element and MaskElement, and:
+// Their Config has the types Element, MaskElement and Result, and:
 //
 //     kScale, kZeroMaskedRows
 //     kFullPrecision           the elements are f32, and TF32 will not do
@@ -14,7 +14,7 @@
 //     kStages                  the steps that the ring in shared memory holds; 1 only if there is never a second step
 #pragma once
 
-#include "cuda/kernels/common.cuh"
+#include "cuda/kernels/levels.cuh"
 
 namespace stoker::kernels {
 
@@ -40,8 +40,9 @@ template <class Config>
 struct AttentionOperands {
   int batch, heads, queries, keys, diagonal;
   Heads<const typename Config::Element> q, k, v;
-  Heads<typename Config::Element> out;
+  Heads<typename Config::Result> out;
   Heads<const typename Config::MaskElement> mask;
+  const f32* factor;  ///< Of a Result that is a level.
 
   /// Where the keys and values of a query lie.
   static STOKER_DEVICE Query key_for(const Query& query, int key) {
@@ -76,7 +77,8 @@ struct AttentionOperands {
   /// Causal tasks start from the last queries, so that the short ones are left to fill the gaps at the end. They go
   /// through the heads in sections whose keys and values fit in L2.
   STOKER_DEVICE Query longest_first(u32 task, int count) const {
-    constexpr int kCachedKeys = (16 << 20) / (sizeof(typename Config::Element) * (Config::kDepth + Config::kValueDepth));
+    constexpr int kCachedKeys =
+        (16 << 20) / (sizeof(typename Config::Element) * (Config::kDepth + Config::kValueDepth));
     const int all = batch * heads, most = max(1, kCachedKeys / max(1, keys)) * Config::kSharing;
     const u32 sections = (all + most - 1) / most, size = (all + sections - 1) / sections;
     const u32 first = task / (size * tasks_per_head(count)) * size, turn = task % (size * tasks_per_head(count));

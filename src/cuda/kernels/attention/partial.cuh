@@ -37,7 +37,12 @@ struct alignas(16) Partial {
   STOKER_DEVICE void store(const Operands& in, const Query& query, int column) const {
     const f32 factor = Rows::normalizer(in, total);
     const f32 means[4] = {sums.at[0] * factor, sums.at[1] * factor, sums.at[2] * factor, sums.at[3] * factor};
-    if (query.row < in.queries) store_vector(in.out.at(query, column), means);
+    if (query.row >= in.queries) return;
+    if constexpr (Rows::kQuantises) {
+      store_levels(in.out.at(query, column), means);
+    } else {
+      store_vector(in.out.at(query, column), means);
+    }
   }
 
   /// Its place in a workspace [batch, head, row, split, column / 4], for Config::kSplits splits of the keys.

@@ -22,6 +22,7 @@ class QueryRows {
  public:
   using T = typename Config::Element;
 
+  static constexpr bool kQuantises = sizeof(typename Config::Result) == 1;
   static constexpr int kKeyBlocks = Config::kKeyBlocks;
   /// The depth of a fragment, and the fragments that a step's keys fill.
   static constexpr int kFragmentDepth = 2 * kChunk<T>, kKeyFragments = 16 * kKeyBlocks / kFragmentDepth;
@@ -32,7 +33,7 @@ class QueryRows {
   /// Of one step.
   struct Weights {
     Fragment blocks[kKeyFragments];  ///< Operand `a` of the product with the values.
-    f32 totals[2];                ///< Of this lane's part of its two rows.
+    f32 totals[2];                   ///< Of this lane's part of its two rows.
 
     STOKER_DEVICE bool may_have_overflowed() const { return (totals[0] > 0x1p15F) | (totals[1] > 0x1p15F); }
   };
@@ -49,7 +50,8 @@ class QueryRows {
 
   /// What a row's sums are multiplied by in the end.
   static STOKER_DEVICE f32 normalizer(const Operands& in, f32 total) {
-    return (Config::kZeroMaskedRows || in.keys == 0) && total == 0 ? 0 : __fdividef(1, total);
+    const f32 factor = kQuantises ? *in.factor : 1;
+    return (Config::kZeroMaskedRows || in.keys == 0) && total == 0 ? 0 : __fdividef(factor, total);
   }
 
   STOKER_DEVICE f32 reference(int half) const { return references_[half]; }
@@ -104,7 +106,8 @@ class QueryRows {
         weights.blocks[block] = narrow<T>(wide);
       } else {
 #pragma unroll
-        for (int i = 0; i < 8; ++i) weights.blocks[2 * block + i / 4].words[i % 4] = bit_cast<u32>(wide.at(i % 2, i / 2));
+        for (int i = 0; i < 8; ++i)
+          weights.blocks[2 * block + i / 4].words[i % 4] = bit_cast<u32>(wide.at(i % 2, i / 2));
       }
     }
     return weights;
@@ -140,7 +143,9 @@ class QueryRows {
     for (int half = 0; half < 2; ++half) scale_row(half, normalizer(in, total(half)));
 #pragma unroll
     for (int block = 0; block < kValueBlocks; ++block) {
-      if constexpr (kHalf<T>) {
+      if constexpr (kQuantises) {
+        if (block % 2 == 0) write_levels(in, first, block);
+      } else if constexpr (kHalf<T>) {
         write(in, first + Run::row(), 16 * block + Run::column(), Run::of(narrow<T>(sums[block])));
       } else {
 #pragma unroll
@@ -164,6 +169,23 @@ class QueryRows {
   template <int kCount>
   static STOKER_DEVICE void write(const Operands& in, const Query& query, int column, const Pack<u32, kCount>& words) {
     if (query.row < in.queries && column < Config::kValueDepth) store_words<kCount>(in.out.at(query, column), words.at);
+  }
+
+  /// Two blocks at once, so that the lanes of a quad fill a sector of each row.
+  STOKER_DEVICE void write_levels(const Operands& in, const Query& first, int block) const {
+    using Level = typename Config::Result;
+    u32 pairs[4] = {};  // of the upper row and of the lower
+#pragma unroll
+    for (int i = 0; i < 4 && block + i / 2 < kValueBlocks; ++i) {
+      const f32* four = sums[block + i / 2].values + i % 2 * 4;
+      pairs[i] = prepend_levels<Level>(four[0], four[1], prepend_levels<Level>(four[2], four[3], 0));
+    }
+    transpose_quad(pairs);
+#pragma unroll
+    for (int half = 0; half < 2; ++half) {
+      const auto word = [&](int i) { return (pairs[i] >> 16 * half & 0xFFFF) | pairs[i + 1] >> 16 * half << 16; };
+      write(in, first + Sums::row(half), 16 * block + threadIdx.x % 4 * 8, Pack<u32, 2>{{word(0), word(2)}});
+    }
   }
 
   /// Calls `visit(element, half, slot)`, where Sums::row and Sums::column give the element's position.

@@ -43,6 +43,12 @@ STOKER_DEVICE void pin(f32 (&sums)[kCount]) {
   for (int i = 0; i < kCount; ++i) asm volatile("" : "+f"(sums[i])::"memory");
 }
 
+template <int kCount>
+STOKER_DEVICE void pin(i32 (&sums)[kCount]) {
+#pragma unroll
+  for (int i = 0; i < kCount; ++i) asm volatile("" : "+r"(sums[i])::"memory");
+}
+
 // The instruction names every register, so each width has its own list.
 #define STOKER_NAMES_8 "%0, %1, %2, %3"
 #define STOKER_NAMES_16 STOKER_NAMES_8 ", %4, %5, %6, %7"
@@ -61,38 +67,41 @@ STOKER_DEVICE void pin(f32 (&sums)[kCount]) {
   STOKER_NAMES_192 ", %96, %97, %98, %99, %100, %101, %102, %103, %104, %105, %106, %107, %108, %109, %110, %111"
 #define STOKER_NAMES_256 \
   STOKER_NAMES_224 ", %112, %113, %114, %115, %116, %117, %118, %119, %120, %121, %122, %123, %124, %125, %126, %127"
-#define STOKER_SUMS_8(i) "+f"(sums[i]), "+f"(sums[(i) + 1]), "+f"(sums[(i) + 2]), "+f"(sums[(i) + 3])
-#define STOKER_SUMS_16(i) STOKER_SUMS_8(i), STOKER_SUMS_8((i) + 4)
-#define STOKER_SUMS_32(i) STOKER_SUMS_16(i), STOKER_SUMS_16((i) + 8)
-#define STOKER_SUMS_48(i) STOKER_SUMS_32(i), STOKER_SUMS_16((i) + 16)
-#define STOKER_SUMS_64(i) STOKER_SUMS_32(i), STOKER_SUMS_32((i) + 16)
-#define STOKER_SUMS_80(i) STOKER_SUMS_64(i), STOKER_SUMS_16((i) + 32)
-#define STOKER_SUMS_96(i) STOKER_SUMS_64(i), STOKER_SUMS_32((i) + 32)
-#define STOKER_SUMS_112(i) STOKER_SUMS_96(i), STOKER_SUMS_16((i) + 48)
-#define STOKER_SUMS_128(i) STOKER_SUMS_96(i), STOKER_SUMS_32((i) + 48)
-#define STOKER_SUMS_144(i) STOKER_SUMS_128(i), STOKER_SUMS_16((i) + 64)
-#define STOKER_SUMS_160(i) STOKER_SUMS_128(i), STOKER_SUMS_32((i) + 64)
-#define STOKER_SUMS_192(i) STOKER_SUMS_160(i), STOKER_SUMS_32((i) + 80)
-#define STOKER_SUMS_224(i) STOKER_SUMS_192(i), STOKER_SUMS_32((i) + 96)
-#define STOKER_SUMS_256(i) STOKER_SUMS_224(i), STOKER_SUMS_32((i) + 112)
+#define STOKER_SUMS_8(c, i) c(sums[i]), c(sums[(i) + 1]), c(sums[(i) + 2]), c(sums[(i) + 3])
+#define STOKER_SUMS_16(c, i) STOKER_SUMS_8(c, i), STOKER_SUMS_8(c, (i) + 4)
+#define STOKER_SUMS_32(c, i) STOKER_SUMS_16(c, i), STOKER_SUMS_16(c, (i) + 8)
+#define STOKER_SUMS_48(c, i) STOKER_SUMS_32(c, i), STOKER_SUMS_16(c, (i) + 16)
+#define STOKER_SUMS_64(c, i) STOKER_SUMS_32(c, i), STOKER_SUMS_32(c, (i) + 16)
+#define STOKER_SUMS_80(c, i) STOKER_SUMS_64(c, i), STOKER_SUMS_16(c, (i) + 32)
+#define STOKER_SUMS_96(c, i) STOKER_SUMS_64(c, i), STOKER_SUMS_32(c, (i) + 32)
+#define STOKER_SUMS_112(c, i) STOKER_SUMS_96(c, i), STOKER_SUMS_16(c, (i) + 48)
+#define STOKER_SUMS_128(c, i) STOKER_SUMS_96(c, i), STOKER_SUMS_32(c, (i) + 48)
+#define STOKER_SUMS_144(c, i) STOKER_SUMS_128(c, i), STOKER_SUMS_16(c, (i) + 64)
+#define STOKER_SUMS_160(c, i) STOKER_SUMS_128(c, i), STOKER_SUMS_32(c, (i) + 64)
+#define STOKER_SUMS_192(c, i) STOKER_SUMS_160(c, i), STOKER_SUMS_32(c, (i) + 80)
+#define STOKER_SUMS_224(c, i) STOKER_SUMS_192(c, i), STOKER_SUMS_32(c, (i) + 96)
+#define STOKER_SUMS_256(c, i) STOKER_SUMS_224(c, i), STOKER_SUMS_32(c, (i) + 112)
 
-#define STOKER_WGMMA(n, operands, flag, k_and_types, transposes)                                              \
+#define STOKER_WGMMA(n, operands, flag, constraint, k_and_types, options)                                     \
   asm volatile("{ .reg .pred p; setp.ne.u32 p, " flag ", 0; wgmma.mma_async.sync.aligned.m64n" #n k_and_types \
-               " {" STOKER_NAMES_##n "}, " operands ", p, 1, 1" transposes "; }"                              \
-               : STOKER_SUMS_##n(0)                                                                           \
+               " {" STOKER_NAMES_##n "}, " operands ", p" options "; }"                                       \
+               : STOKER_SUMS_##n(constraint, 0)                                                               \
                : "l"(a.bits()), "l"(b.bits()), "r"(u32{accumulate}))
 
-#define STOKER_WGMMA_OF_WIDTH(n, operands, flag)                                                          \
-  if constexpr (2 * kCount == (n)) {                                                                      \
-    if constexpr (scalar::kSame<T, f16>) STOKER_WGMMA(n, operands, flag, "k16.f32.f16.f16", ", 0, 0");    \
-    if constexpr (scalar::kSame<T, bf16>) STOKER_WGMMA(n, operands, flag, "k16.f32.bf16.bf16", ", 0, 0"); \
-    if constexpr (scalar::kSame<T, f32>) STOKER_WGMMA(n, operands, flag, "k8.f32.tf32.tf32", "");         \
+#define STOKER_WGMMA_OF_WIDTH(n, operands, flag)                                                                      \
+  if constexpr (2 * kCount == (n)) {                                                                                  \
+    if constexpr (scalar::kSame<T, f16>) STOKER_WGMMA(n, operands, flag, "+f", "k16.f32.f16.f16", ", 1, 1, 0, 0");    \
+    if constexpr (scalar::kSame<T, bf16>) STOKER_WGMMA(n, operands, flag, "+f", "k16.f32.bf16.bf16", ", 1, 1, 0, 0"); \
+    if constexpr (scalar::kSame<T, f32>) STOKER_WGMMA(n, operands, flag, "+f", "k8.f32.tf32.tf32", ", 1, 1");         \
+    if constexpr (scalar::kSame<T, f8e4m3>) STOKER_WGMMA(n, operands, flag, "+f", "k32.f32.e4m3.e4m3", ", 1, 1");     \
+    if constexpr (scalar::kSame<T, i8>) STOKER_WGMMA(n, operands, flag, "+r", "k32.s32.s8.s8", "");                   \
+    if constexpr (scalar::kSame<T, u8>) STOKER_WGMMA(n, operands, flag, "+r", "k32.s32.u8.s8", "");                   \
   }
 
-/// sums = a[64, k] times b[2 * kCount, k], plus the old sums if `accumulate`. f32 operands are read as TF32.
+/// sums = a[64, k] times b[2 * kCount, k], plus the old sums if `accumulate`. T is the type of a; f32 is read as TF32.
 /// Sum 4 * j + 2 * h + e of lane l in warp w belongs to row 16 * w + 8 * h + l / 4 and column 8 * j + 2 * (l % 4) + e.
 template <class T, int kCount>
-STOKER_DEVICE void wgmma(f32 (&sums)[kCount], MatrixDescriptor a, MatrixDescriptor b, bool accumulate) {
+STOKER_DEVICE void wgmma(SumOf<T> (&sums)[kCount], MatrixDescriptor a, MatrixDescriptor b, bool accumulate) {
   static_assert(kCount == 4 || (kCount <= 128 && kCount % (kCount <= 80 ? 8 : 16) == 0));
   STOKER_WGMMA_OF_WIDTH(8, "%4, %5", "%6")
   STOKER_WGMMA_OF_WIDTH(16, "%8, %9", "%10")

@@ -10,7 +10,7 @@ namespace stoker::kernels {
 #define STOKER_WGMMA_FROM_REGISTERS(n, types, operands)                                                      \
   asm volatile("wgmma.mma_async.sync.aligned.m64n" #n "k16.f32." types " {" STOKER_NAMES_##n "}, " operands  \
                                                                                              ", 1, 1, 1, 1;" \
-               : STOKER_SUMS_##n(0)                                                                          \
+               : STOKER_SUMS_##n("+f", 0)                                                                    \
                : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b.bits()))
 
 /// sums += a[64, 16] times b[16, 2 * kCount], on f16 or bf16. Each warp holds its 16 rows of `a` as for mma.sync. The

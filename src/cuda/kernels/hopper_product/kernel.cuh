@@ -3,7 +3,7 @@
 //
 // Before this file come the prelude, the Epilogue, and in stoker::kernels:
 //
-//     using Element = ...;          // of a and b
+//     using Element = ...;          // of a
 //     constexpr Tiling kTiling;
 //     constexpr int kAxes;          // spatial; 0 for a matrix product
 //     constexpr bool kConstantB;

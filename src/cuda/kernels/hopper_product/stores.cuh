@@ -2,36 +2,26 @@
 // registers allow.
 #pragma once
 
+#include "cuda/kernels/hopper_product/constants.cuh"
 #include "cuda/kernels/hopper_product/sums.cuh"
 
 namespace stoker::kernels {
-
-/// The value that another lane of the warp holds.
-template <class T>
-STOKER_DEVICE T from_lane(const T& value, int lane) {
-  u32 words[(sizeof(T) + 3) / 4] = {};
-  memcpy(words, &value, sizeof(T));
-#pragma unroll
-  for (u32& word : words) word = __shfl_sync(~0U, word, lane);
-  T theirs;
-  memcpy(&theirs, words, sizeof(T));
-  return theirs;
-}
 
 class TileStores {
  public:
   /// Reads constants alone, so it may come before the wait.
   STOKER_DEVICE TileStores(const Arguments& arguments, const Share& share, const Tile& tile, const Seat& seat)
-      : arguments_(arguments), geometry_(share.geometry), tile_(tile), quad_lane_(seat.lane % 4) {
+      : arguments_(arguments),
+        geometry_(share.geometry),
+        tile_(tile),
+        quad_lane_(seat.lane % 4),
+        constants_(seat.lane,
+                   [&](int vector) { return Epilogue::load_constants(arguments, tile.batch, column_of(vector)); }) {
 #pragma unroll
     for (int band = 0; band < kBands; ++band) {
       rows_[band] = result_row(tile.row + seat.first_row(band) + seat.lane / 4);
       if (kTiling.split > 1 && owner_of(seat.first_row(band)) != share.rank) rows_[band] = {0, false};
     }
-#pragma unroll
-    for (int i = 0; i < kHeldConstants; ++i)
-      constants_[i] = Epilogue::load_constants(arguments, tile.batch,
-                                               column_of(min(32 * i + seat.lane, kTiling.columns / kWidth - 1)));
   }
 
   STOKER_DEVICE void load_ahead() {
@@ -53,8 +43,6 @@ class TileStores {
  private:
   static constexpr int kWidth = Epilogue::kWidth;
   static constexpr int kVectors = kSpan / kWidth;  ///< Of one thread, in a band of a chunk.
-  /// A tile's constants are spread over the lanes of each warp, where they take few registers.
-  static constexpr int kHeldConstants = (kTiling.columns / kWidth + 31) / 32;
   static constexpr int kSpareRegisters = kTiling.spare_registers();
   static constexpr int kChunkRegisters = kBands * kVectors * ((sizeof(Epilogue::Operands) + 3) / 4);
   static constexpr int kChunksAhead = kSpareRegisters < kChunkRegisters ? 1 : kSpareRegisters / kChunkRegisters;
@@ -96,7 +84,7 @@ class TileStores {
 
   STOKER_DEVICE void store_vector(Sums& sums, int chunk, int i) const {
     const int vector = vector_of(chunk, i);
-    const Epilogue::Constants constants = from_lane(constants_[4 * chunk * kVectors / 32], vector % 32);
+    const Epilogue::Constants constants = constants_.of(4 * chunk * kVectors / 32, vector);
 #pragma unroll
     for (int band = 0; band < kBands; ++band) {
       f32 values[kWidth];
@@ -112,8 +100,8 @@ class TileStores {
   const Geometry& geometry_;
   Tile tile_;
   int quad_lane_;
+  TileConstants constants_;
   Row rows_[kBands];
-  Epilogue::Constants constants_[kHeldConstants];
   Epilogue::Operands operands_[kChunks][kVectors][kBands];
 };
 

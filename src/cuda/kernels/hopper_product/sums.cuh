@@ -51,6 +51,7 @@ STOKER_DEVICE void multiply(Sums& sums, const Share& share, u32 n, const Seat& s
   const int tap_rows = share.geometry.axes[0].dilation;
 
   if (kTiling.teams > 1 && n > 0) wait(shared::turn(n % kTiling.teams), (n - 1) / kTiling.teams);
+  SumOf<Element> blocks[kRowBlocks][kTiling.columns / 2];
   Cursor cursor(n * share.steps);
   u32 previous = 0;
 #pragma unroll 1
@@ -65,7 +66,7 @@ STOKER_DEVICE void multiply(Sums& sums, const Share& share, u32 n, const Seat& s
       for (int k = 0; k < kRowBytes; k += 32) {
 #pragma unroll
         for (int block = 0; block < kRowBlocks; ++block)
-          wgmma<Element>(sums.blocks[block], a + ((64 * block + tap * tap_rows) * kRowBytes + k),
+          wgmma<Element>(blocks[block], a + ((64 * block + tap * tap_rows) * kRowBytes + k),
                          b + (tap * kTiling.columns * kRowBytes + k), step > 0 || tap > 0 || k > 0);
       }
     }
@@ -78,7 +79,11 @@ STOKER_DEVICE void multiply(Sums& sums, const Share& share, u32 n, const Seat& s
   await_products<0>();
   if constexpr (kTiling.persistent) release(previous, seat);
 #pragma unroll
-  for (auto& block : sums.blocks) pin(block);
+  for (int block = 0; block < kRowBlocks; ++block) {
+    pin(blocks[block]);
+#pragma unroll
+    for (int i = 0; i < kTiling.columns / 2; ++i) sums.blocks[block][i] = static_cast<f32>(blocks[block][i]);
+  }
 }
 
 /// Under a split, the block of the cluster that finishes the band which starts at this row of the tile.

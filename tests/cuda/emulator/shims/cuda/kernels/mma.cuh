@@ -70,7 +70,7 @@ Fragment load_matrices(const void* row) {
 
 template <class T>
 void mma(Sums& sums, const Fragment& a, const Fragment& b) {
-  static_assert(__CUDA_ARCH__ >= 800 || scalar::kSame<T, f16>);
+  static_assert(__CUDA_ARCH__ >= 800 || scalar::kSame<T, f16> || scalar::kSame<SumOf<T>, i32>);
   struct Lane {
     Sums& sums;
     const Fragment &a, &b;
@@ -81,13 +81,13 @@ void mma(Sums& sums, const Fragment& a, const Fragment& b) {
     for (int lane = 0; lane < 32; ++lane) {
       for (int word = 0; word < 4; ++word) {
         for (int i = 0; i < kPerWord; ++i) {
-          const auto element = [&](const Fragment& fragment) {
+          const auto element = [&]<class E>(E, const Fragment& fragment) {
             constexpr u32 kBitsRead = scalar::kSame<T, f32> ? ~0x1FFFU : ~0U;
-            return convert<f32>(bit_cast<Pack<T, kPerWord>>(fragment.words[word] & kBitsRead).at[i]);
+            return convert<f32>(bit_cast<Pack<E, kPerWord>>(fragment.words[word] & kBitsRead).at[i]);
           };
           const int depth = lane % 4 * kPerWord + i;
-          left[word % 2 * 8 + lane / 4][word / 2 * kDepth / 2 + depth] = element(lanes[lane]->a);
-          right[word / 2 * 8 + lane / 4][word % 2 * kDepth / 2 + depth] = element(lanes[lane]->b);
+          left[word % 2 * 8 + lane / 4][word / 2 * kDepth / 2 + depth] = element(T{}, lanes[lane]->a);
+          right[word / 2 * 8 + lane / 4][word % 2 * kDepth / 2 + depth] = element(WeightOf<T>{}, lanes[lane]->b);
         }
       }
     }
@@ -95,7 +95,9 @@ void mma(Sums& sums, const Fragment& a, const Fragment& b) {
       for (int i = 0; i < 8; ++i) {
         const int half = i / 4, slot = i % 4;
         const f32 *row = left[8 * half + lane / 4], *column = right[slot / 2 * 8 + lane % 4 * 2 + slot % 2];
-        for (int depth = 0; depth < kDepth; ++depth) lanes[lane]->sums.at(half, slot) += row[depth] * column[depth];
+        auto sum = bit_cast<SumOf<T>>(lanes[lane]->sums.at(half, slot));
+        for (int depth = 0; depth < kDepth; ++depth) sum += static_cast<SumOf<T>>(row[depth] * column[depth]);
+        lanes[lane]->sums.at(half, slot) = bit_cast<f32>(sum);
       }
     }
   });

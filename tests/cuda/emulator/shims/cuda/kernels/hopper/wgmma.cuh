@@ -8,7 +8,7 @@ namespace stoker::emulator {
 
 struct PendingProduct {
   void (*compute)(const PendingProduct&);
-  float* sums;
+  void* sums;
   kernels::MatrixDescriptor a, b;
   bool accumulate;
   int batch;
@@ -41,11 +41,11 @@ void compute_product(const PendingProduct& product) {
   for (int half = 0; half < 2; ++half)
     read_operand<T>(product.a, position().thread.x % kWarpgroup / kWarp * 16 + 8 * half + lane() / 4, a[half]);
   for (int i = 0; i < kCount / 2; ++i) {
-    read_operand<T>(product.b, i / 2 * 8 + lane() % 4 * 2 + i % 2, b);
+    read_operand<kernels::WeightOf<T>>(product.b, i / 2 * 8 + lane() % 4 * 2 + i % 2, b);
     for (int half = 0; half < 2; ++half) {
-      float& sum = product.sums[i / 2 * 4 + 2 * half + i % 2];
+      auto& sum = static_cast<kernels::SumOf<T>*>(product.sums)[i / 2 * 4 + 2 * half + i % 2];
       if (!product.accumulate) sum = 0;
-      for (int k = 0; k < kDepth; ++k) sum += a[half][k] * b[k];
+      for (int k = 0; k < kDepth; ++k) sum += static_cast<kernels::SumOf<T>>(a[half][k] * b[k]);
     }
   }
 }
@@ -70,11 +70,11 @@ void await_products() {
   __syncwarp();
 }
 
-template <int kCount>
-void pin(f32 (&)[kCount]) {}
+template <class Sum, int kCount>
+void pin(Sum (&)[kCount]) {}
 
 template <class T, int kCount>
-void wgmma(f32 (&sums)[kCount], MatrixDescriptor a, MatrixDescriptor b, bool accumulate) {
+void wgmma(SumOf<T> (&sums)[kCount], MatrixDescriptor a, MatrixDescriptor b, bool accumulate) {
   auto& queue = emulator::thread_state<emulator::ProductQueue>();
   if (queue.issued - queue.finished == queue.kCapacity) emulator::trap("too many products are pending");
   queue.products[queue.issued++ % queue.kCapacity] = {

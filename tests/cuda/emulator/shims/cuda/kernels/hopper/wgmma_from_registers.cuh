@@ -17,7 +17,7 @@ void compute_from_registers(const PendingProduct& product) {
     struct Lane {
       const float (&a)[2][16];
       float* sums;
-    } mine{a, product.sums + 8 * block};
+    } mine{a, static_cast<float*>(product.sums) + 8 * block};
     together(mine, [&](Lane* const* lanes) {
       for (int k = 0; k < 16; ++k) {
         float b[16];
