@@ -24,6 +24,7 @@ import numpy as np
 import onnx
 import onnxruntime
 from numpy.typing import NDArray
+from reference import answers_of, sampled_rows
 from skeleton import Tensors, example_inputs, fill
 
 
@@ -92,10 +93,8 @@ def error(got: Tensors, want: Tensors) -> float:
 
 
 def error_of_sampled_rows(session: onnxruntime.InferenceSession, feed: Tensors, got: Tensors, batch: int) -> float:
-    rows = sorted({0, batch // 3, batch - 1})
-    answers = session.run(None, {name: array[rows] for name, array in feed.items()})
-    want = {output.name: answer for output, answer in zip(session.get_outputs(), answers, strict=True)}
-    return error({name: array[rows] for name, array in got.items()}, want)
+    rows = sampled_rows(batch)
+    return error({name: array[rows] for name, array in got.items()}, answers_of(session, feed, rows))
 
 
 def milliseconds(session: onnxruntime.InferenceSession, feed: Tensors) -> float:
