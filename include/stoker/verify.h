@@ -10,7 +10,7 @@ namespace stoker {
 struct VerifyOptions {
   /// The largest error that passes. If it is negative, one that suits the build's precision is taken.
   double tolerance = -1;
-  /// Whether to search, after a failure, for a few nodes whose precision mends it.
+  /// Whether to search, after a failure of range or rounding, for a few nodes whose precision mends it.
   bool fix = false;
   /// Outputs to compare with, in place of those of the reference run.
   const Sample* expected = nullptr;

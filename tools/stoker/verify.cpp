@@ -99,9 +99,10 @@ void verify(const Options& options, Console& console) {
   print_outputs(report, console);
   if (report.passed) return;
   print_blame(report, console);
-  if (report.cause != Cause::kEXPECTED && asked.fix)
+  const bool precision_may_help = report.cause == Cause::kRANGE || report.cause == Cause::kROUNDING;
+  if (precision_may_help && asked.fix)
     print_fix(report, options.build.precision.precisions, console);
-  else if (report.cause == Cause::kRANGE || report.cause == Cause::kROUNDING)
+  else if (precision_may_help)
     console.info("--fix searches for the nodes to keep wide.");
   throw AlreadyReported();
 }

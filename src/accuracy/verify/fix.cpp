@@ -15,6 +15,8 @@ using network::Network;
 using network::TensorId;
 
 constexpr int kMostTrialsOfDropping = 40;
+// Trials are not tuned, and other tactics round differently, so a fix must leave them room.
+constexpr double kShareOfTolerance = 0.9;
 
 /// The culprits, and then what feeds them, the nearest first.
 std::vector<int> with_ancestors(const Network& network, const Blame& blame) {
@@ -73,7 +75,7 @@ class Search {
   bool mends(const Fix& fix) const {
     const double error = bench_.error_of(bench_.network(), fix.applied_to(options_));
     log_(Severity::verbose, "With {} nodes in {}, the error is {:.3g}", fix.nodes.size(), info(fix.type).label, error);
-    return error <= tolerance_;
+    return error <= kShareOfTolerance * tolerance_;
   }
 
   /// Tries to drop ever shorter runs of nodes, the least likely first.

@@ -108,7 +108,8 @@ Verdict verify(const Network& network, BuildOptions options, const Verification&
   log(Severity::info, "The outputs are past the tolerance; looking for the cause");
   verdict.blame = blame(bench, options, largest_error(verdict.outputs), verdict.tolerance);
   verdict.cause = diagnose(bench, options, verdict, has_precision(built.engine(), "FP16"));
-  if (request.fix) verdict.fix = find_fix(bench, options, verdict.blame, verdict.tolerance, log);
+  if (request.fix && verdict.cause != Cause::fusion)
+    verdict.fix = find_fix(bench, options, verdict.blame, verdict.tolerance, log);
   if (verdict.fix) {
     Runner fixed(network, verdict.fix->applied_to(options), request.device);
     fixed.run(request.inputs);
