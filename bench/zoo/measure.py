@@ -1,6 +1,7 @@
 """Drives the program bench_engine, which measures engines through the C++ API."""
 
 import json
+import math
 import subprocess
 from collections.abc import Sequence
 from pathlib import Path
@@ -57,6 +58,6 @@ def peak_live_bytes(steps: list[Json]) -> int:
         for tensor in step["Inputs"] + step["Outputs"]:
             if tensor["Name"].startswith("(temporary"):
                 first, _, size = spans.get(tensor["Name"], (number, number, 0))
-                size = max(size, tensor["Elements"] * ELEMENT_BYTES[tensor["Format/Datatype"]])
+                size = max(size, math.prod(tensor["Dimensions"]) * ELEMENT_BYTES[tensor["Format/Datatype"]])
                 spans[tensor["Name"]] = first, number, size
     return max(sum(size for first, last, size in spans.values() if first <= now <= last) for now in range(len(steps)))
