@@ -1,4 +1,5 @@
 stoker_layer(engine network ops passes plan cpu cuda)
+target_compile_options(stoker_engine PRIVATE -fopenmp-simd)
 
 # Distributions disagree on the name of FlatBuffers' CMake package, and only its compiler and headers are needed.
 find_program(FLATC flatc REQUIRED)

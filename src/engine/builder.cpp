@@ -5,6 +5,7 @@
 #include "base/laps.h"
 #include "engine/blueprint.h"
 #include "engine/file/contents.h"
+#include "engine/narrow_weights.h"
 #include "engine/placement.h"
 #include "engine/timing_cache.h"
 #include "network/structure.h"
@@ -32,8 +33,12 @@ Bytes build(const network::Network& network, const network::BuildOptions& option
   if (target.is_gpu() && !target.has_bf16() && std::ranges::any_of(network.tensors, is_bf16))
     log(Severity::info, "{} has no BF16, so the model's BF16 products are computed in FP32", target.name());
 
-  const Blueprint blueprint = make_blueprint(network, options, target, log);
+  Blueprint blueprint = make_blueprint(network, options, target, log);
   laps.end("optimising the graph");
+  network::Network stored = network;
+  if ((options.fp16 || options.bf16) && narrow_weights(stored, blueprint.jobs, [](const auto&) { return true; }))
+    blueprint = make_blueprint(stored, options, target, {});  // as every load will make it
+  laps.end("narrowing the weights");
   plan::Answers answers;
   if (reuse.cache) reuse.cache->recall(*device, settings, answers);
   plan::tune(*device, blueprint.jobs, settings, answers);
@@ -41,7 +46,7 @@ Bytes build(const network::Network& network, const network::BuildOptions& option
   laps.end("on tactics in all");
 
   file::WeightsWriter weights;
-  const Bytes lasting = file::write_lasting({network, options, target.is_gpu()}, weights);
+  const Bytes lasting = file::write_lasting({stored, options, target.is_gpu()}, weights);
   Bytes engine = file::pack(lasting, weights, file::write_disposable({target, !placement.target.empty()}, answers));
   laps.end("packing the engine");
   return engine;

@@ -5,6 +5,7 @@
 
 #include "engine/engine_state.h"
 #include "engine/file/contents.h"
+#include "engine/narrow_weights.h"
 
 namespace stoker::engine {
 namespace {
@@ -67,15 +68,17 @@ std::optional<std::map<void*, Source>> match_weights(const State& before, const 
 }  // namespace
 
 network::NamedWeights Engine::weight_prototypes() const {
-  network::NamedWeights weights = network::named_weights(file::read_lasting(file::unpack(file_)).network);
-  for (auto& [name, tensor] : weights) tensor.data = {};
-  return weights;
+  return network::weight_prototypes(file::read_lasting(file::unpack(file_)).network);
 }
 
 void Engine::refit(const network::NamedWeights& weights, const Log& log) {
   const file::Sections old = file::unpack(file_);
   file::Lasting lasting = file::read_lasting(old);
   lasting.network = network::with_weights(std::move(lasting.network), weights);
+  // Only what is given may be rounded: the rest must come through any number of refits unchanged.
+  if (options_.fp16 || options_.bf16)
+    narrow_weights(lasting.network, make_blueprint(lasting.network, options_, device().target(), {}).jobs,
+                   [&](const network::Tensor& tensor) { return weights.contains(tensor.name); });
   file::WeightsWriter stored;
   const Bytes written = file::write_lasting(lasting, stored);
   Bytes file = file::pack(written, stored, old.disposable);

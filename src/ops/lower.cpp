@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "network/structure.h"
+#include "network/weights.h"
 #include "ops/contradiction.h"
 #include "ops/table.h"
 
@@ -56,8 +57,7 @@ class Lowering {
     if (!values_.contains(id)) {
       const network::Tensor& source = network_.tensors[id];
       if (source.weights)
-        bind(id, Tensor(graph_, graph_.constant(*source.weights,
-                                                is_subgraph_ || source.name.empty() ? "" : source.name + edition_)));
+        bind(id, weights_of(source));
       else
         bind_input(id, open_shape(source));
     }
@@ -120,6 +120,14 @@ class Lowering {
   }
 
  private:
+  Tensor weights_of(const network::Tensor& source) {
+    const bool is_narrow = network::is_stored_narrow(source);
+    if (is_narrow) graph_.set_origins({});
+    const Tensor stored(
+        graph_, graph_.constant(*source.weights, is_subgraph_ || source.name.empty() ? "" : source.name + edition_));
+    return is_narrow ? stored.cast_to(DType::f32) : stored;
+  }
+
   Shape open_shape(const network::Tensor& input) {
     STOKER_CHECK(input.shape, "the input '{}' has no shape", input.name);
     Shape shape;

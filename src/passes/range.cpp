@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/os.h"
+#include "ir/elements.h"
 
 namespace stoker::passes {
 namespace {
@@ -86,10 +87,8 @@ Range derive(const Expr& expr, const Ranges& known) {
   }
 }
 
-}  // namespace
-
-Range range_of(const HostTensor& tensor) {
-  if (tensor.dtype != DType::f32) return {};
+template <class Element>
+Range range_of_elements(const HostTensor& tensor) {
   constexpr int64_t kChunk = int64_t{1} << 17;
   const int64_t count = tensor.count();
   if (count == 0) return {0, 0};
@@ -101,8 +100,9 @@ Range range_of(const HostTensor& tensor) {
     const int64_t end = std::min(count, (chunk + 1) * kChunk);
 #pragma omp simd reduction(min : low) reduction(max : high)
     for (int64_t position = chunk * kChunk; position < end; ++position) {
-      float element = 0;
-      std::memcpy(&element, data + position * sizeof element, sizeof element);
+      Element stored{};
+      std::memcpy(&stored, data + position * sizeof stored, sizeof stored);
+      const auto element = scalar::convert<float>(stored);
       low = element < low ? element : low;
       high = element > high ? element : high;
     }
@@ -111,6 +111,14 @@ Range range_of(const HostTensor& tensor) {
   Range range = chunks[0];
   for (const Range chunk : chunks) range = range.joined(chunk);
   return range;
+}
+
+}  // namespace
+
+Range range_of(const HostTensor& tensor) {
+  if (tensor.dtype == DType::f16) return range_of_elements<scalar::f16>(tensor);
+  if (tensor.dtype == DType::bf16) return range_of_elements<scalar::bf16>(tensor);
+  return tensor.dtype == DType::f32 ? range_of_elements<float>(tensor) : Range{};
 }
 
 Ranges ranges_in(const Expr& expr, const std::function<Range(int)>& loaded) {

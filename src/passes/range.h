@@ -19,7 +19,7 @@ struct Range {
   Range joined(Range other) const { return {std::min(low, other.low), std::max(high, other.high)}; }
 };
 
-/// Of an f32 tensor; any other's is unknown.
+/// Of an f32, f16 or bf16 tensor; any other's is unknown.
 Range range_of(const HostTensor& tensor);
 
 /// Of an expression, and of each part of it.

@@ -26,7 +26,7 @@ double root_mean_square(const HostTensor& tensor) {
   constexpr int64_t kMostSamples = 4093;
   constexpr int64_t kStride = 2654435761;  // a prime, which keeps clear of the period of rows
   const int64_t count = tensor.count();
-  if ((tensor.dtype != DType::f32 && !ir::is_level_type(tensor.dtype)) || count == 0) return 1;
+  if ((!is_real(tensor.dtype) && !ir::is_level_type(tensor.dtype)) || count == 0) return 1;
   const int64_t samples = std::min(count, kMostSamples);
   double sum = 0;
   for (int64_t sample = 0; sample < samples; ++sample) {

@@ -18,7 +18,6 @@ DType read_dtype(int code) {
 }
 
 HostTensor read_array(const schema::Array& array, const Bytes& weights) {
-  STOKER_CHECK(array.stored_dtype() == 0, "this format version stores no array in a narrower type");
   HostTensor tensor{read_dtype(array.dtype()), copy_of(array.shape()), weights.slice(array.offset(), array.size())};
   const size_t bytes = size_of(tensor.dtype);
   STOKER_CHECK(tensor.data.size() % bytes == 0 && tensor.data.size() / bytes == tensor.count(),
