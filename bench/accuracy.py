@@ -10,6 +10,7 @@ flags default to --device=cpu. The status is 0 if every check holds.
 
 import argparse
 import itertools
+import re
 import subprocess
 import sys
 import tempfile
@@ -78,7 +79,7 @@ def session_of(path: Path) -> Any:
 def build(path: Path, command: list[str], engine: Path) -> list[str]:
     """Returns the command that runs the engine."""
     building = [*command, f"--onnx={path}", f"--saveEngine={engine}", "--skipInference"]
-    subprocess.run(building, check=True, stdout=subprocess.DEVNULL)
+    subprocess.run(building, check=True, stdout=subprocess.DEVNULL)  # its warnings say what stayed wide
     return [command[0], f"--loadEngine={engine}", *(flag for flag in command if flag.startswith("--device"))]
 
 
@@ -183,7 +184,7 @@ def check_quantiser(path: Path, command: list[str], scratch: Path) -> bool:
     got = classify(quantised, command, scratch, images)
     listing = [command[0], f"--loadEngine={scratch / 'engine'}", "--skipInference", "--dumpLayerInfo"]
     steps = subprocess.run(listing, check=True, capture_output=True, text=True).stdout.splitlines()
-    narrow = ["Precision: INT8" in step for step in steps if "LayerType: Convolution" in step]
+    narrow = [bool(re.search("Precision: U?INT8", step)) for step in steps if "LayerType: Convolution" in step]
     print(f"{path.stem} Q/DQ: {sum(narrow)} of {len(narrow)} convolutions run in INT8")
     wanted = session_of(quantised).run(None, {"images": images})[0]
     return agree(f"{path.stem} Q/DQ", got, wanted) and any(narrow) and all(narrow)

@@ -47,10 +47,14 @@ class ISamples {
 /// calibrator has a cache. They must live through the builds that use them. Null removes them.
 STOKER_API void setSamples(nvinfer1::IBuilderConfig& config, ISamples* samples) noexcept;
 
-enum class CalibrationMethod : int32_t { kDEFAULT = 0, kMINMAX = 1, kPERCENTILE = 2, kENTROPY = 3 };
+enum class CalibrationMethod : int32_t { kMINMAX = 0, kPERCENTILE = 1, kENTROPY = 2 };
 
-/// How ranges are found from samples. `percentile` is above 0 and at most 100.
+/// How ranges are found from samples; the default is kMINMAX. `percentile` is above 0 and at most 100.
 STOKER_API bool setCalibrationMethod(nvinfer1::IBuilderConfig& config, CalibrationMethod method,
                                      double percentile = 99.99) noexcept;
+
+/// How far 8 bits may move an output on the first samples, as a share of its spread; the default is 0.15. Past that,
+/// calibration leaves the tensors that cost most accuracy wide. Infinity quantises everything, with no trial.
+STOKER_API bool setCalibrationTolerance(nvinfer1::IBuilderConfig& config, double tolerance) noexcept;
 
 }  // namespace stoker

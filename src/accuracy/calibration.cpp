@@ -8,6 +8,7 @@
 
 #include "accuracy/cache.h"
 #include "accuracy/histogram.h"
+#include "accuracy/sensitivity.h"
 #include "base/error.h"
 #include "base/hash.h"
 #include "engine/placement.h"
@@ -28,6 +29,8 @@ constexpr double kLargestSafeInHalf = kLargestHalf / 2;
 constexpr int64_t kElementsWanted = 1 << 19;
 constexpr int64_t kFewestElementsOfABatch = 1 << 12;
 constexpr int64_t kUsualBatchCount = 16;
+// Of the first batches, to try the ranges on.
+constexpr int64_t kRowsOfATrial = 8;
 
 /// "'a', 'b', 'c' and 5 more"
 std::string listed(const std::vector<std::string>& names) {
@@ -99,6 +102,7 @@ struct Observed {
   std::set<TensorId> not_finite;
   std::set<TensorId> overflowing;
   int batch_count = 0;
+  std::vector<Tensors> first_batches;
 };
 
 Observed observe(const Network& network, const BuildOptions& options, const std::vector<TensorId>& to_range,
@@ -123,8 +127,13 @@ Observed observe(const Network& network, const BuildOptions& options, const std:
                  .profiles = {batches.shapes}},
                 device);
   DataCheck data;
+  int64_t rows_wanted = kRowsOfATrial;
   while (const std::optional<Tensors> batch = batches.next()) {
     data.add(*batch);
+    if (rows_wanted > 0 && !batch->empty()) {
+      const Extents& shape = observed.first_batches.emplace_back(first_rows(network, *batch, kRowsOfATrial))[0].shape;
+      rows_wanted -= shape.empty() ? 1 : std::max<int64_t>(shape[0], 1);
+    }
     const std::vector<Reading> readings = readings_of(probes, runner.run(*batch));
     for (size_t position = 0; position < probes.size(); ++position) {
       const Reading& reading = readings[position];
@@ -170,6 +179,29 @@ Ranges ranges_of(const Network& network, const std::vector<TensorId>& tensors, c
   return ranges;
 }
 
+std::vector<std::string> too_frail(const Network& network, const BuildOptions& options, const Ranges& ranges,
+                                   const Observed& observed, double tolerance, const Device& device, const Log& log) {
+  std::set<TensorId> demanded;
+  const std::map<std::string, Pin> pins = network::pins_of(network, options);
+  for (const network::Node& node : network.nodes)
+    if (const auto pin = pins.find(node.name);
+        pin != pins.end() && size_of(pin->second.compute.value_or(DType::f32)) == 1)
+      demanded.insert(node.inputs.begin(), node.inputs.end());
+  // Frail tensors tend to be neighbours, which the search finds soonest.
+  std::vector<std::string> in_order;
+  for (const TensorId id : activations(network))
+    if (ranges.contains(network.tensors[id].name) && !demanded.contains(id))
+      in_order.push_back(network.tensors[id].name);
+  if (in_order.empty()) return {};
+  Sensitivity found = find_sensitivity(network, options, in_order, observed.first_batches, tolerance, device);
+  log(Severity::info, "On the first samples, 8 bits move the outputs by {:.1f}% of their spread", 100 * found.error);
+  if (!found.too_frail.empty())
+    log(Severity::warning,
+        "8 bits are past the calibration tolerance of {:g}, so {} of {} tensors stay wide, which leaves {:.1f}%: {}",
+        tolerance, found.too_frail.size(), in_order.size(), 100 * found.error_without_them, listed(found.too_frail));
+  return std::move(found.too_frail);
+}
+
 /// A target that is not there cannot run, so the machine's own device stands in.
 Device device_to_measure_on(const engine::Placement& placement) {
   Device device = engine::device_for_build(placement, {});
@@ -178,8 +210,7 @@ Device device_to_measure_on(const engine::Placement& placement) {
 
 void measure(const Network& network, const std::vector<TensorId>& to_range, const Evidence& evidence,
              const Device& device, BuildOptions& options, const Log& log) {
-  // FP8 is as precise for small values as for large ones, so clipping gains it nothing.
-  const Method method = evidence.method.value_or(options.int8 ? Method::percentile : Method::min_max);
+  const Method method = evidence.method;
   const Observed observed =
       observe(network, options, to_range, method != Method::min_max, evidence.batches(device), device, log);
   STOKER_CHECK(observed.batch_count > 0, "the calibrator has neither a cache nor a batch");
@@ -190,9 +221,15 @@ void measure(const Network& network, const std::vector<TensorId>& to_range, cons
     log(Severity::info, "The samples take {} near or past the limit of FP16, so they stay in FP32",
         listed(options.overflows));
   if (to_range.empty()) return;
-  const Ranges ranges = ranges_of(network, to_range, observed, method, evidence.percentile, log);
+  Ranges ranges = ranges_of(network, to_range, observed, method, evidence.percentile, log);
   for (const auto& [name, range] : ranges) options.ranges[name] = as_cached(range);
   log(Severity::info, "Calibrated {} tensors on {} batches", ranges.size(), observed.batch_count);
+  if (std::isfinite(evidence.tolerance)) {
+    for (const std::string& name : too_frail(network, options, ranges, observed, evidence.tolerance, device, log)) {
+      options.ranges.erase(name);
+      ranges.erase(name);
+    }
+  }
   if (evidence.write_cache && !ranges.empty()) evidence.write_cache(write_cache(ranges, name_in_cache(method)));
 }
 

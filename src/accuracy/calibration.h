@@ -2,7 +2,6 @@
 #pragma once
 
 #include <functional>
-#include <optional>
 #include <string>
 
 #include "accuracy/samples.h"
@@ -20,8 +19,9 @@ struct Evidence {
   /// Empty if there is no cache yet.
   std::function<std::string()> read_cache;
   std::function<void(const std::string&)> write_cache;
-  std::optional<Method> method;
+  Method method = Method::min_max;
   double percentile = 99.99;
+  double tolerance = 0.15;  ///< Of the outputs, as in sensitivity.h. Infinity spares the trials.
 };
 
 /// The options, with `overflows` and the missing `ranges` filled in. Scales are never invented: if 8 bits are allowed

@@ -45,6 +45,8 @@ void check(const network::Network& network, const Tensors& batch) {
                  "input '{}' holds NaN", network.tensors[network.inputs[position]].name);
 }
 
+}  // namespace
+
 void widen(network::Profile& profile, const network::Profile& other) {
   for (const auto& [name, added] : other) {
     network::ShapeRange& range = profile.try_emplace(name, added).first->second;
@@ -55,7 +57,11 @@ void widen(network::Profile& profile, const network::Profile& other) {
   }
 }
 
-}  // namespace
+Tensors first_rows(const network::Network& network, const Tensors& batch, int64_t rows) {
+  network::Profile limits = profile_of(network, batch);
+  for (auto& [name, range] : limits) range.max = {rows};
+  return cut(network, limits, batch).front();
+}
 
 Batches batches_of(const network::Network& network, const network::Profile& limits, int count,
                    const std::function<Sample(int)>& read) {

@@ -27,4 +27,10 @@ struct Sample {
 Batches batches_of(const network::Network& network, const network::Profile& limits, int count,
                    const std::function<Sample(int)>& read);
 
+/// The batch, cut down to so many rows of its first axis if the network allows that.
+Tensors first_rows(const network::Network& network, const Tensors& batch, int64_t rows);
+
+/// Makes the profile hold the other's shapes too.
+void widen(network::Profile& profile, const network::Profile& other);
+
 }  // namespace stoker::accuracy

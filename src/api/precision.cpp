@@ -71,7 +71,7 @@ accuracy::Evidence evidence_of(const PrecisionSettings& settings, const network:
   const network::Profile profile = settings.calibration_profile ? settings.calibration_profile->ranges()
                                    : options.profiles.empty()   ? network::Profile()
                                                                 : options.profiles[0];
-  accuracy::Evidence evidence{.method = settings.method, .percentile = settings.percentile};
+  accuracy::Evidence evidence = settings.calibration;
   IInt8Calibrator* calibrator = settings.calibrator;
   if (calibrator != nullptr) {
     evidence.read_cache = [calibrator] {
@@ -184,12 +184,20 @@ void setSamples(nvinfer1::IBuilderConfig& config, ISamples* samples) noexcept {
 
 bool setCalibrationMethod(nvinfer1::IBuilderConfig& config, CalibrationMethod method, double percentile) noexcept {
   using accuracy::Method;
-  constexpr std::array<std::optional<Method>, 4> kMethods{{{}, Method::min_max, Method::percentile, Method::entropy}};
+  constexpr std::array kMethods{Method::min_max, Method::percentile, Method::entropy};
   auto& self = static_cast<api::Config&>(config);
   return api::attempt(self.log(), __func__, [&] {
-    const std::optional<Method> chosen = api::item_at(kMethods, static_cast<int>(method), "calibration method");
-    self.precision().percentile = api::checked_percentile(percentile);
-    self.precision().method = chosen;
+    const Method chosen = api::item_at(kMethods, static_cast<int>(method), "calibration method");
+    self.precision().calibration.percentile = api::checked_percentile(percentile);
+    self.precision().calibration.method = chosen;
+  });
+}
+
+bool setCalibrationTolerance(nvinfer1::IBuilderConfig& config, double tolerance) noexcept {
+  auto& self = static_cast<api::Config&>(config);
+  return api::attempt(self.log(), __func__, [&] {
+    STOKER_CHECK(tolerance > 0, "the calibration tolerance must be above 0, but it is {}", tolerance);
+    self.precision().calibration.tolerance = tolerance;
   });
 }
 

@@ -21,8 +21,7 @@ struct PrecisionSettings {
   std::shared_ptr<const Profile> calibration_profile;
   nvinfer1::QuantizationFlags quantization_flags = 0;
   ISamples* samples = nullptr;
-  std::optional<accuracy::Method> method;
-  double percentile = accuracy::Evidence().percentile;
+  accuracy::Evidence calibration;  ///< Its settings only.
 };
 
 /// All that a build is asked to make.

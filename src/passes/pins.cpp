@@ -30,7 +30,10 @@ std::optional<Demand> widest(const std::vector<Demand>& all) {
 }
 
 std::optional<DType> type_read_by(const ir::Group& group) {
-  if (const auto* product = group.as<ir::Product>()) return group.slots[product->a.slot].dtype;
+  if (const auto* product = group.as<ir::Product>()) {
+    const DType type = group.slots[product->a.slot].dtype;
+    return type == DType::u8 ? DType::i8 : type;  // INT8 drops its sign where it can
+  }
   if (const auto* attention = group.as<ir::FusedAttention>()) return group.slots[attention->q.slot].dtype;
   return std::nullopt;
 }

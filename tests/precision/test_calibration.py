@@ -4,7 +4,7 @@ import struct
 
 import numpy as np
 import pytest
-from layered import dense, model, normal, samples, three_layers
+from layered import dense, error, layers, model, normal, product_of, samples, three_layers
 
 
 def build(stoker, network, *flags):
@@ -13,7 +13,7 @@ def build(stoker, network, *flags):
 
 def ranges(stoker, network, *flags):
     cache = stoker.new_file(".cache")
-    build(stoker, network, "--int8", f"--calib={cache}", *flags)
+    build(stoker, network, "--int8", f"--calib={cache}", "--calibTolerance=inf", *flags)
     header, *lines = cache.read_text().splitlines()
     assert header.startswith("TRT-")
     pairs = (line.rsplit(": ", 1) for line in lines)
@@ -134,3 +134,31 @@ def test_a_folder_must_hold_samples(cpu_stoker):
     (folder / "cut.npz").write_bytes(b"PK\3\4")
     with pytest.raises(cpu_stoker.Refused, match=r"cut\.npz.*not a \.npz"):
         build(cpu_stoker, three_layers(), "--int8", f"--calibData={folder}")
+
+
+@pytest.mark.parametrize("kind", ["INT8", "FP8"])
+def test_only_the_tensor_that_cannot_bear_8_bits_stays_wide(cpu_stoker, kind):
+    """Its values ride on a large offset, which the next layer takes away."""
+    b = dense(32, 32, seed=1)
+    network = model(
+        """(float[16, 32] x) => (float[16, 32] y) {
+            up = MatMul(x, a)  bent = Tanh(up)  high = Add(bent, offset)  mid = MatMul(high, b)  low = Sub(mid, back)
+            act = Tanh(low)  y = MatMul(act, a) }""",
+        a=dense(32, 32),
+        b=b,
+        offset=np.full(32, 100, np.float32),
+        back=100 * b.sum(0),
+    )
+    flags = [f"--{kind.lower()}", samples(cpu_stoker, {"x": normal(16, 32)})]
+    steps = layers(cpu_stoker, network, *flags)
+    assert [product_of(steps, node)["Precision"] for node in ("up", "mid", "y")] == [kind, "FP32", kind]
+    inputs = {"x": normal(16, 32, scale=0.8, seed=1)}
+    want = cpu_stoker.reference(network, inputs)["y"]
+    assert error(cpu_stoker.run(network, inputs, *flags)["y"], want) < 0.1
+    assert error(cpu_stoker.run(network, inputs, *flags, "--calibTolerance=inf")["y"], want) > 0.3
+
+
+def test_a_rule_takes_a_node_out_of_8_bits_or_holds_it_to_them(cpu_stoker):
+    flags = ["--best", samples(cpu_stoker, {"x": normal(4, 32)}), "--layerPrecisions=*:int8,up:fp16"]
+    steps = layers(cpu_stoker, three_layers(), *flags)
+    assert [product_of(steps, node)["Precision"] for node in ("up", "mid", "y")] == ["FP16", "UINT8", "UINT8"]

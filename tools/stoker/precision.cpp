@@ -77,9 +77,11 @@ void add_precision_flags(CLI::App& app, PrecisionOptions& options) {
   app.add_option("--calibData", options.samples, "Real inputs, as .npz files: for scales, and to find overflows")
       ->type_name("FOLDER");
   add_output_file(app, "--calib", options.cache, "Read scales from this cache, or else write them to it");
-  add_parsed(app, "--calibMethod", "minmax, percentile or entropy (default: percentile; for FP8, minmax)",
+  add_parsed(app, "--calibMethod", "minmax, percentile or entropy (default: minmax)",
              [&options](const std::string& text) { read_method(text, options); });
   app.add_option("--calibPercentile", options.percentile, "For that method (default: 99.99)");
+  app.add_option("--calibTolerance", options.tolerance,
+                 "Leave tensors wide past this error (default: 0.15; inf: never)");
 }
 
 std::string layer_precisions_flag(const PrecisionOptions::Rules& rules) {
@@ -133,6 +135,7 @@ PrecisionSetup::PrecisionSetup(const PrecisionOptions& options, nvinfer1::IBuild
   if (options.fp8) config.setFlag(BuilderFlag::kFP8);
   apply_rules(options, config, console);
   checked(stoker::setCalibrationMethod(config, options.method, options.percentile));
+  if (options.tolerance) checked(stoker::setCalibrationTolerance(config, *options.tolerance));
 
   if (!options.samples.empty()) {
     if (!half && !quantises) console.warn("--calibData has no effect without --fp16, --int8 or --fp8.");

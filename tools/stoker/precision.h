@@ -5,6 +5,7 @@
 
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 
 namespace CLI {
@@ -23,8 +24,9 @@ struct PrecisionOptions {
   Rules precisions, output_types;
   std::string constraints = "obey";
   std::string cache, samples;
-  stoker::CalibrationMethod method = stoker::CalibrationMethod::kDEFAULT;
+  stoker::CalibrationMethod method = stoker::CalibrationMethod::kMINMAX;
   double percentile = 99.99;
+  std::optional<double> tolerance;
 };
 
 void add_precision_flags(CLI::App& app, PrecisionOptions& options);

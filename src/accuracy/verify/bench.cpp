@@ -1,9 +1,8 @@
 #include "accuracy/verify/bench.h"
 
 #include <algorithm>
-#include <array>
-#include <string_view>
 
+#include "accuracy/choices.h"
 #include "accuracy/probes.h"
 #include "network/structure.h"
 
@@ -13,12 +12,6 @@ namespace {
 using network::BuildOptions;
 using network::Network;
 using network::TensorId;
-
-bool chooses(const network::Node& node) {
-  constexpr std::array<std::string_view, 6> kOperators{
-      "TopK", "ArgMax", "ArgMin", "Hardmax", "NonMaxSuppression", "EfficientNMS_TRT"};
-  return std::ranges::count(kOperators, node.op) != 0;
-}
 
 std::vector<TensorId> scores_of(const Network& network) {
   std::vector<int> read;
