@@ -21,6 +21,7 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-sign-comp
 
 find_package(fmt REQUIRED)
 find_package(OpenMP REQUIRED)
+find_package(CUDAToolkit QUIET)  # only for the examples and tests that call CUDA themselves
 
 include(cmake/layers.cmake)
 
@@ -29,6 +30,9 @@ foreach(folder base ir network onnx ops passes plan cpu cuda engine accuracy api
 endforeach()
 add_subdirectory(tools/stoker)
 add_subdirectory(examples)
+if(NOT SKBUILD)
+  include(cmake/install.cmake)
+endif()
 
 if(STOKER_TESTS)
   enable_testing()

@@ -7,10 +7,9 @@
 #include <array>
 #include <cstdio>
 #include <cstdlib>
-#include <fstream>
-#include <iterator>
-#include <memory>
 #include <string>
+
+#include "common.h"
 
 namespace {
 
@@ -18,30 +17,6 @@ using namespace nvinfer1;
 
 constexpr int kSide = 8;
 using Image = std::array<float, kSide * kSide>;
-
-class Logger : public ILogger {
-  void log(Severity severity, const char* message) noexcept override {
-    if (severity <= Severity::kWARNING) std::fprintf(stderr, "%s\n", message);
-  }
-};
-
-/// A call that fails has already told the logger why.
-void check(bool succeeded) {
-  if (!succeeded) std::exit(EXIT_FAILURE);
-}
-
-template <class T>
-std::unique_ptr<T> own(T* object) {
-  check(object != nullptr);
-  return std::unique_ptr<T>(object);
-}
-
-std::string read_file(const std::string& path) {
-  std::ifstream file(path, std::ios::binary);
-  if (!file) std::perror(path.c_str());
-  check(file.is_open());
-  return {std::istreambuf_iterator<char>(file), {}};
-}
 
 std::string build(const std::string& model, Logger& logger) {
   const auto builder = own(createInferBuilder(logger));

@@ -1,2 +1,5 @@
 stoker_tests(api stoker)
 target_include_directories(test_api SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
+if(CUDAToolkit_FOUND)
+  add_subdirectory(cuda)
+endif()
