@@ -6,6 +6,7 @@
 #include "ir/levels.h"
 #include "passes/dequantised.h"
 #include "passes/passes.h"
+#include "passes/weight_levels.h"
 
 namespace stoker::passes {
 namespace {
@@ -60,7 +61,7 @@ class LevelProduct {
     });
     const Index index = indices_of(shape);
     const Expr scale = graph_.at(scales, {index[weights_column_]});
-    return {graph_.add({type, shape, ir::Map{quantised(graph_.at(weights, index) / scale, type)}}), 0, scale};
+    return {graph_.add({type, shape, ir::Map{weight_level(graph_, node_, scale, type)}}), 0, scale};
   }
 
   Value multiply(Value a, Value b, const Shape& shape) {

@@ -162,3 +162,14 @@ def test_a_rule_takes_a_node_out_of_8_bits_or_holds_it_to_them(cpu_stoker):
     flags = ["--best", samples(cpu_stoker, {"x": normal(4, 32)}), "--layerPrecisions=*:int8,up:fp16"]
     steps = layers(cpu_stoker, three_layers(), *flags)
     assert [product_of(steps, node)["Precision"] for node in ("up", "mid", "y")] == ["FP16", "UINT8", "UINT8"]
+
+
+@pytest.mark.parametrize(("flag", "step"), [("--int8", 1 / 127), ("--fp8", 32 / 448)])
+def test_a_window_keeps_the_sum_of_its_weights(stoker, flag, step):
+    """Every tap but one rounds the same way, so the nearest levels would be off by over three steps in all."""
+    w = np.zeros((16, 16, 3, 3), np.float32)
+    w[:, 0], w[:, 0, 0, 0] = 1 - 2.4 * step, 1
+    network = model("(float[1, 16, 8, 8] x) => (float[1, 16, 6, 6] y) { y = Conv(x, w) }", w=w)
+    inputs = {"x": np.ones((1, 16, 8, 8), np.float32)}
+    y = stoker.run(network, inputs, flag, samples(stoker, inputs))["y"]
+    assert 0 < np.abs(y - w[0].sum()).max() < 0.5 * step
