@@ -1,4 +1,5 @@
-// A name that programs include: it brings the basic types and callbacks.
+// The basic types and callbacks, and the interfaces of plugins.
 #pragma once
 
 #include "NvInferRuntimeBase.h"
+#include "stoker/plugins/registry.h"

@@ -192,6 +192,9 @@ class IBuilder : public stoker::Recorded, public stoker::legacy::Builder<IBuilde
  public:
   virtual ~IBuilder() = default;
 
+  /// The one registry of the process.
+  IPluginRegistry& getPluginRegistry() noexcept { return *::getPluginRegistry(); }
+
   virtual INetworkDefinition* createNetworkV2(NetworkDefinitionCreationFlags flags) noexcept = 0;
   virtual IBuilderConfig* createBuilderConfig() noexcept = 0;
   virtual IOptimizationProfile* createOptimizationProfile() noexcept = 0;

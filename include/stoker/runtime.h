@@ -10,6 +10,7 @@
 
 #include "stoker/callbacks.h"
 #include "stoker/legacy.h"
+#include "stoker/plugins/registry.h"
 #include "stoker/types.h"
 
 namespace stoker {
@@ -197,6 +198,9 @@ class ICudaEngine : public stoker::Recorded, public stoker::legacy::Engine<ICuda
 class IRuntime : public stoker::Recorded, public stoker::legacy::Destroyable<IRuntime> {
  public:
   virtual ~IRuntime() = default;
+
+  /// The one registry of the process.
+  IPluginRegistry& getPluginRegistry() noexcept { return *::getPluginRegistry(); }
 
   /// The blob may be freed as soon as this returns.
   virtual ICudaEngine* deserializeCudaEngine(const void* blob, std::size_t size) noexcept = 0;

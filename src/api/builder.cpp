@@ -57,7 +57,7 @@ class Builder final : public WithResources<IBuilder> {
     constexpr uint32_t kStronglyTyped = 1U << static_cast<int>(NetworkDefinitionCreationFlag::kSTRONGLY_TYPED);
     return guard(log(), __func__, nullptr, [&] {
       STOKER_CHECK(flags < 2 * kStronglyTyped, "the flags {:#x} include one that is unknown", flags);
-      return new Network((flags & kStronglyTyped) != 0, log());
+      return new Network(flags, channel().branch());
     });
   }
 

@@ -3,6 +3,8 @@
 #include <mutex>
 #include <string>
 
+#include "stoker/plugins/registry.h"
+
 namespace stoker {
 
 using nvinfer1::IErrorRecorder;
@@ -43,6 +45,32 @@ Channel::Channel(const Callback<ILogger>& logger, IErrorRecorder* recorder)
                              message.substr(0, IErrorRecorder::kMAX_DESC_LENGTH).c_str());
       }) {
   set_recorder(recorder);
+}
+
+namespace {
+
+struct LatestLogger {
+  std::mutex mutex;
+  Callback<ILogger> logger;
+};
+
+/// Never destroyed, as plugin libraries log while the process ends.
+LatestLogger& latest() {
+  static auto* const instance = new LatestLogger;
+  return *instance;
+}
+
+}  // namespace
+
+ILogger* Channel::latest_logger() {
+  const std::lock_guard lock(latest().mutex);
+  return latest().logger.get();
+}
+
+void Channel::set_latest_logger(ILogger& logger) {
+  if (&logger == getLogger()) return;  // it would pass its messages to itself
+  const std::lock_guard lock(latest().mutex);
+  latest().logger = Callback(&logger);
 }
 
 IErrorRecorder* Channel::recorder() const { return recorder_->get(); }

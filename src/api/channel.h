@@ -39,7 +39,11 @@ class Callback {
 /// Where an object's messages go: to a logger, and its errors to a recorder as well.
 class Channel {
  public:
-  explicit Channel(nvinfer1::ILogger& logger) : Channel(Callback(&logger), nullptr) {}
+  explicit Channel(nvinfer1::ILogger& logger) : Channel(Callback(&logger), nullptr) { set_latest_logger(logger); }
+
+  /// For what has no object of its own, such as the registry of plugins. Null if it has been destroyed.
+  static nvinfer1::ILogger* latest_logger();
+  static void set_latest_logger(nvinfer1::ILogger& logger);
 
   /// For an object that this one makes. It starts with the same recorder.
   Channel branch() const { return {logger_, recorder()}; }

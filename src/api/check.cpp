@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "api/boundary.h"
+#include "api/plugins/plugins.h"
 #include "onnx/reader.h"
 #include "ops/lower.h"
 #include "ops/table.h"
@@ -30,7 +31,8 @@ bool has_dynamic_inputs(const network::Network& network) {
   });
 }
 
-bool check(const network::Network& network, const Log& log) {
+bool check(network::Network network, const Log& log) {
+  std::vector<ops::Blocker> blockers = look_up_plugins(network, /*overrides=*/false, log);
   for (const network::TensorId id : network.inputs)
     log(Severity::info, "Input '{}': {}", network.tensors[id].name, describe(network.tensors[id]));
 
@@ -40,7 +42,7 @@ bool check(const network::Network& network, const Log& log) {
     network::Tensor output = network.tensors[id];
     try {
       const auto [dtype, extents] = inference.type_of(id);
-      output.dtype = dtype;
+      output.dtype = output.dtype.value_or(dtype);
       output.shape.emplace();
       for (const int64_t extent : extents) output.shape->push_back({extent});
     } catch (const Error& error) {
@@ -49,7 +51,7 @@ bool check(const network::Network& network, const Log& log) {
     log(Severity::info, "Output '{}': {}", output.name, describe(output));
   }
 
-  const std::vector<ops::Blocker> blockers = ops::find_blockers(network);
+  if (blockers.empty()) blockers = ops::find_blockers(network);
   for (const ops::Blocker& blocker : blockers) log(Severity::error, "{}", blocker.message);
   if (!blockers.empty() || obstacle.empty()) return blockers.empty();
   const bool profile_may_help = has_dynamic_inputs(network);

@@ -1,148 +1,180 @@
 #include "api/draft.h"
 
 #include <algorithm>
+#include <set>
 
-#include "api/layer.h"
-#include "api/values.h"
+#include "api/excerpt.h"
+#include "api/layers/layer.h"
+#include "network/structure.h"
 
 namespace stoker::api {
 
-using namespace nvinfer1;
+using network::kAbsent;
 
-std::vector<network::Dimension> to_input_shape(const Dims& dims) {
-  std::vector<network::Dimension> shape;
-  for (const int64_t extent : to_extents(dims)) {
-    STOKER_CHECK(extent >= -1, "expected an extent of -1 or more, found {}", extent);
-    shape.push_back({.extent = extent});
-  }
-  return shape;
-}
-
-network::Tensor& Tensor::record() const { return draft_.network().tensors[id_]; }
-
-const char* Tensor::getName() const noexcept { return name_.c_str(); }
-
-void Tensor::setName(const char* name) noexcept {
-  attempt(draft_.log(), __func__, [&] { record().name = name_ = required(name, "the name"); });
-}
-
-Dims Tensor::getDimensions() const noexcept {
-  return guard(draft_.log(), __func__, kInvalidDims, [&] { return to_dims(draft_.type_of(id_).shape); });
-}
-
-void Tensor::setDimensions(const Dims& dims) noexcept {
-  attempt(draft_.log(), __func__, [&] {
-    STOKER_CHECK(isNetworkInput(), "'{}' is not an input, so its shape follows from the others", name_);
-    std::vector<network::Dimension> shape = to_input_shape(dims);
-    const std::vector<network::Dimension>& old = record().shape.value();
-    if (shape.size() == old.size())
-      for (size_t axis = 0; axis < shape.size(); ++axis)
-        if (shape[axis].extent == old[axis].extent) shape[axis].name = old[axis].name;
-    record().shape = std::move(shape);
-    draft_.edited(id_);
-  });
-}
-
-DataType Tensor::getType() const noexcept {
-  return guard(draft_.log(), __func__, DataType::kFLOAT, [&] {
-    const std::optional<DType> declared = record().dtype;
-    return to_data_type(declared ? *declared : draft_.type_of(id_).dtype);
-  });
-}
-
-void Tensor::setType(DataType type) noexcept {
-  attempt(draft_.log(), __func__, [&] {
-    STOKER_CHECK(isNetworkInput() || isNetworkOutput(), "'{}' is neither an input nor an output", name_);
-    record().dtype = to_dtype(type);
-    draft_.edited(id_);
-  });
-}
-
-bool Tensor::isNetworkInput() const noexcept { return std::ranges::count(draft_.network().inputs, id_) > 0; }
-
-bool Tensor::isNetworkOutput() const noexcept { return std::ranges::count(draft_.network().outputs, id_) > 0; }
-
-Draft::Draft(Log log) : log_(std::move(log)) {}
+Draft::Draft(bool strongly_typed, Log log) : log_(std::move(log)), strongly_typed_(strongly_typed) {}
 
 Draft::~Draft() = default;
 
-const network::Network& Draft::finished() {
-  for (const TensorId output : network_.outputs) settle(output);
-  return network_;
+void Draft::adopt(network::Network parsed) {
+  STOKER_CHECK(network_.tensors.empty() && layers_.empty(), "a model can only be parsed into an empty network");
+  if (network_.name.empty()) network_.name = parsed.name;
+  network_.inputs = parsed.inputs;
+  network_.outputs = parsed.outputs;
+  for (network::Tensor& tensor : parsed.tensors) add_tensor(std::move(tensor));
+  for (const TensorId input : network_.inputs) faces_[input].parsed_type = network_.tensors[input].dtype;
+
+  const auto is_weight = [&](TensorId id) { return id != kAbsent && network_.tensors[id].weights; };
+  const auto make = [&](Layer& layer, std::string name, const std::vector<TensorId>& outputs) {
+    layer.name_ = std::move(name);
+    for (const TensorId output : outputs) {
+      if (output == kAbsent) continue;
+      layer.outputs_.push_back({output});
+      faces_[output].maker = &layer;
+    }
+  };
+  for (network::Node& node : parsed.nodes) {
+    auto [recognised, shown] = recognise(node);
+    // Weights beyond the inputs that the layer always has are its settings.
+    auto end = node.inputs.end();
+    while (end - node.inputs.begin() > shown && (end[-1] == kAbsent || is_weight(end[-1]))) --end;
+    for (const TensorId input : std::span(node.inputs.begin(), end))
+      if (is_weight(input) && !faces_[input].maker)
+        make(list(make_constant(*network_.tensors[input].weights)), network_.tensors[input].name, {input});
+
+    Layer& layer = list(std::move(recognised));
+    make(layer, node.name, node.outputs);
+    connect(layer, {node.inputs.begin(), end}, {end, node.inputs.end()});
+    layer.parsed_ = std::move(node);
+  }
 }
 
-void Draft::adopt(network::Network parsed) {
-  STOKER_CHECK(network_.tensors.empty(), "a model can only be parsed into an empty network");
-  if (!network_.name.empty()) parsed.name = network_.name;
-  std::vector<network::Tensor> tensors = std::exchange(parsed.tensors, {});
-  network_ = std::move(parsed);
-  for (network::Tensor& tensor : tensors) add_tensor(std::move(tensor));
+network::Network Draft::as_written() const {
+  network::Network whole = network_;
+  for (const auto& layer : layers_) whole.nodes.insert(whole.nodes.end(), layer->nodes_.begin(), layer->nodes_.end());
+  return whole;
+}
+
+network::Network Draft::needed() {
+  for (const TensorId output : network_.outputs) advance(faces_[output].maker, Stage::written);
+  for (const auto& layer : layers_)
+    if (layer->type() == nvinfer1::LayerType::kASSERTION) advance(layer.get(), Stage::written);
+  return as_written();
+}
+
+network::Network Draft::finished(network::BuildOptions& options) {
+  const network::Network whole = needed();
+  const std::vector<int> order = topological_order(whole);
+  const auto check_outside_loops = [&](TensorId id) {
+    STOKER_CHECK(id == kAbsent || !faces_[id].changes_in_loop,
+                 "'{}' changes from one iteration to the next, so only a loop output can take it out of its loop",
+                 network_.tensors[id].name);
+  };
+  std::ranges::for_each(network_.outputs, check_outside_loops);
+  for (const int node : order) std::ranges::for_each(whole.nodes[node].inputs, check_outside_loops);
+  for (const Tensor& tensor : faces_) tensor.add_to(options);
+
+  network::Network network = excerpt(whole, order, network_.inputs, network_.outputs);
+  std::set<std::string> names;
+  for_each_node(network, [&](const network::Node& node, const network::Node*) { names.insert(node.name); });
+  for (const auto& layer : layers_)
+    if (const auto rule = layer->precision_rule(); rule && names.contains(rule->nodes))
+      options.precision_rules.push_back(*rule);
+  return network;
 }
 
 TensorId Draft::add_tensor(network::Tensor tensor) {
   const auto id = static_cast<TensorId>(faces_.size());
-  faces_.emplace_back(*this, id).name_ = tensor.name;
   network_.tensors.push_back(std::move(tensor));
+  faces_.emplace_back(*this, id);
   return id;
 }
 
-TensorId Draft::id_of(const ITensor& tensor) const {
-  const auto& face = static_cast<const Tensor&>(tensor);
-  STOKER_CHECK(&face.draft_ == this, "'{}' belongs to another network", face.name_);
-  return face.id_;
-}
+TensorId Draft::id_of(const nvinfer1::ITensor& tensor) const { return static_cast<const Tensor&>(tensor).id_in(*this); }
 
 TensorType Draft::type_of(TensorId id) {
-  settle(id);
+  advance(faces_[id].maker, Stage::lowered);
   return types_.type_of(id);
 }
 
-void Draft::edited(TensorId id) {
-  types_.invalidate(id);
+Role Draft::role_of(TensorId id) {
+  if (!roles_) roles_ = roles_in(needed());
+  return id < roles_->size() ? (*roles_)[id] : Role{};
+}
+
+Layer& Draft::list(std::unique_ptr<Layer> layer) {
+  layer->draft_ = this;
+  layer->name_ = fmt::format("(Unnamed Layer* {}) [{}]", listed_.size(), label_of(layer->type()));
+  if (nvinfer1::ILayer* face = layer->face()) listed_.push_back(face);
+  return *layers_.emplace_back(std::move(layer));
+}
+
+void Draft::enrol(std::unique_ptr<Layer> layer, std::vector<TensorId> inputs) {
+  Layer& added = list(std::move(layer));
+  for (int count = added.ports().outputs; count > 0; --count) add_output(added);
+  connect(added, std::move(inputs), {});
+}
+
+TensorId Draft::add_output(Layer& layer) {
+  const size_t position = layer.outputs_.size();
+  std::string name = layer.face() ? layer.name_ + "_output" : fmt::format("(Tensor {})", faces_.size());
+  if (position > 0) name += fmt::format("_{}", position);
+  const TensorId id = add_tensor({.name = std::move(name)});
+  faces_[id].maker = &layer;
+  layer.outputs_.push_back({id});
+  edited(layer);
+  return id;
+}
+
+void Draft::connect(Layer& layer, std::vector<TensorId> inputs, std::vector<TensorId> hidden) {
+  for (const TensorId id : layer.sources()) faces_[id].readers.erase(std::ranges::find(faces_[id].readers, &layer));
+  layer.inputs_ = std::move(inputs);
+  layer.hidden_ = std::move(hidden);
+  for (const TensorId id : layer.sources()) faces_[id].readers.push_back(&layer);
+  edited(layer);
+}
+
+void Draft::edited(Layer& layer) {
+  roles_.reset();
   // Whatever follows a stale layer is stale too, so the walk stops at one.
-  std::vector<Layer*> pending = faces_[id].readers_;
-  if (faces_[id].producer_ != nullptr) pending = {faces_[id].producer_};
-  while (!pending.empty()) {
-    Layer* layer = pending.back();
+  for (std::vector<Layer*> pending{&layer}; !pending.empty();) {
+    Layer& next = *pending.back();
     pending.pop_back();
-    if (std::exchange(layer->stale_, true)) continue;
-    const std::vector<Layer*>& readers = faces_[layer->output_].readers_;
-    pending.insert(pending.end(), readers.begin(), readers.end());
+    if (std::exchange(next.stage_, Stage::stale) == Stage::stale) continue;
+    next.nodes_.clear();
+    for (const Layer::Output& output : next.outputs_)
+      pending.insert(pending.end(), faces_[output.id].readers.begin(), faces_[output.id].readers.end());
   }
 }
 
-void Draft::enrol(std::unique_ptr<Layer> layer) {
-  layer->name_ += fmt::format("_{}", layers_.size());
-  layer->output_ = add_tensor({.name = layer->name_ + "_output"});
-  faces_[layer->output_].producer_ = layer.get();
-  for (const TensorId input : layer->inputs_) faces_[input].readers_.push_back(layer.get());
-  layers_.push_back(std::move(layer));
+void Draft::edited(TensorId id) {
+  roles_.reset();
+  if (faces_[id].maker) return edited(*faces_[id].maker);
+  types_.forget(id);
+  for (Layer* reader : faces_[id].readers) edited(*reader);
 }
 
-void Draft::rewire(Layer& layer, int index, TensorId input) {
-  std::vector<Layer*>& readers = faces_[std::exchange(item_at(layer.inputs_, index, "input"), input)].readers_;
-  readers.erase(std::ranges::find(readers, &layer));
-  faces_[input].readers_.push_back(&layer);
-  edited(layer.output_);
+void Draft::rewrite_all() {
+  for (const auto& layer : layers_) edited(*layer);
 }
 
-/// Writes the nodes of the stale layers that the tensor depends on, inputs first.
-void Draft::settle(TensorId id) {
-  const auto is_stale = [&](TensorId tensor) { return faces_[tensor].producer_ && faces_[tensor].producer_->stale_; };
-  std::vector<Layer*> path;
-  if (is_stale(id)) path.push_back(faces_[id].producer_);
+/// Brings the layer, and first all that it depends on, to the stage.
+void Draft::advance(Layer* last, Stage stage) {
+  const auto is_behind = [&](const Layer* layer) { return layer != nullptr && layer->stage_ < stage; };
+  std::vector<std::pair<Layer*, std::vector<TensorId>>> path;
+  if (is_behind(last)) path.emplace_back(last, last->sources());
   while (!path.empty()) {
-    Layer& layer = *path.back();
-    STOKER_CHECK(path.size() <= layers_.size(), "the layers form a cycle through '{}'", layer.name_);
-    if (const auto input = std::ranges::find_if(layer.inputs_, is_stale); input != layer.inputs_.end()) {
-      path.push_back(faces_[*input].producer_);
+    auto& [layer, unseen] = path.back();
+    STOKER_CHECK(path.size() <= layers_.size(), "the layers form a cycle through '{}'", layer->name_);
+    if (unseen.empty()) {
+      if (layer->stage_ == Stage::stale) layer->rewrite();
+      if (stage == Stage::lowered) layer->lower();
+      layer->stage_ = stage;
+      path.pop_back();
       continue;
     }
-    layer.rewrite();
-    for (const TensorId tensor : layer.intermediates()) types_.invalidate(tensor);
-    types_.invalidate(layer.output_);
-    layer.stale_ = false;
-    path.pop_back();
+    Layer* source = faces_[unseen.back()].maker;
+    unseen.pop_back();
+    if (is_behind(source)) path.emplace_back(source, source->sources());
   }
 }
 

@@ -1,7 +1,7 @@
 // A network that is being edited through the public interfaces.
 //
-// The parser's nodes go straight into the network. A layer is only settings until something needs its result; then it
-// writes its nodes, and writes them again if it, or anything before it, has been edited since.
+// A layer is only settings until something needs its result. Then it writes its nodes, and if a shape is wanted they
+// are lowered. Both are done again if it, or anything before it, has been edited since.
 #pragma once
 
 #include <deque>
@@ -12,84 +12,80 @@
 #include <vector>
 
 #include "api/boundary.h"
+#include "api/roles.h"
+#include "api/tensor.h"
 #include "network/network.h"
+#include "network/options.h"
 #include "ops/lower.h"
-#include "stoker/network.h"
 
 namespace stoker::api {
 
-using network::TensorId;
 using TensorType = ops::TypeInference::Type;
 
-class Draft;
-class Layer;
-
-class Tensor final : public nvinfer1::ITensor {
- public:
-  Tensor(Draft& draft, TensorId id) : draft_(draft), id_(id) {}
-
-  const char* getName() const noexcept override;
-  void setName(const char* name) noexcept override;
-  nvinfer1::Dims getDimensions() const noexcept override;
-  void setDimensions(const nvinfer1::Dims& dims) noexcept override;
-  nvinfer1::DataType getType() const noexcept override;
-  void setType(nvinfer1::DataType type) noexcept override;
-  bool isNetworkInput() const noexcept override;
-  bool isNetworkOutput() const noexcept override;
-
- private:
-  friend class Draft;
-
-  network::Tensor& record() const;
-
-  Draft& draft_;
-  TensorId id_;
-  std::string name_;  ///< A copy whose address holds while the network's tensors move.
-  Layer* producer_ = nullptr;
-  std::vector<Layer*> readers_;
-};
+/// How far a layer has come since it, or anything before it, was last edited.
+enum class Stage { stale, written, lowered };
 
 class Draft : Interface {
  public:
-  explicit Draft(Log log);
+  Draft(bool strongly_typed, Log log);
   ~Draft();
 
   const Log& log() const { return log_; }
+  bool is_strongly_typed() const { return strongly_typed_; }
+  /// The name, tensors, inputs and outputs. The nodes are the layers'.
   network::Network& network() { return network_; }
-  /// With the nodes of every layer that an output needs.
-  const network::Network& finished();
+
   /// Takes a parsed network in place of an empty one.
   void adopt(network::Network parsed);
+  /// What the outputs need. The layers' precisions and the tensors' ranges are added to the options.
+  network::Network finished(network::BuildOptions& options);
+  /// With the nodes that layers have written so far.
+  network::Network as_written() const;
 
   TensorId add_tensor(network::Tensor tensor);
   Tensor& face(TensorId id) { return faces_[id]; }
   /// Throws if the tensor is another network's.
   TensorId id_of(const nvinfer1::ITensor& tensor) const;
   TensorType type_of(TensorId id);
-  /// Call after changing the tensor, or the layer that makes it.
-  void edited(TensorId id);
+  Role role_of(TensorId id);
 
-  template <class Kind, class... Args>
-  Kind* add_layer(const std::vector<TensorId>& inputs, Args&&... settings) {
-    auto layer = std::make_unique<Kind>(*this, inputs, std::forward<Args>(settings)...);
-    Kind* added = layer.get();
-    enrol(std::move(layer));
+  /// Takes the layer, and gives it these inputs and as many outputs as it has.
+  template <class Kind>
+  Kind& add(std::unique_ptr<Kind> layer, std::vector<TensorId> inputs) {
+    Kind& added = *layer;
+    enrol(std::move(layer), std::move(inputs));
     return added;
   }
-  void rewire(Layer& layer, int index, TensorId input);
+  TensorId add_output(Layer& layer);
+  /// The layers that users see, in the order that they were added.
+  const std::vector<nvinfer1::ILayer*>& layers() const { return listed_; }
+
+  /// `hidden` are tensors that the layer depends on, and that users do not see among its inputs.
+  void connect(Layer& layer, std::vector<TensorId> inputs, std::vector<TensorId> hidden);
+  /// Call after changing a layer, an input or the list of outputs.
+  void edited(Layer& layer);
+  void edited(TensorId id);
+
+  /// The names that weights have been given, by the address that they came from.
+  std::map<const void*, std::string> weights_names;
+  void rewrite_all();
 
  private:
-  void enrol(std::unique_ptr<Layer> layer);
-  void settle(TensorId id);
+  friend class Layer;
+
+  void enrol(std::unique_ptr<Layer> layer, std::vector<TensorId> inputs);
+  Layer& list(std::unique_ptr<Layer> layer);
+  void advance(Layer* last, Stage stage);
+  network::Network needed();
 
   Log log_;
+  bool strongly_typed_;
   network::Network network_;
   ops::TypeInference types_{network_};
   std::deque<Tensor> faces_;
   std::vector<std::unique_ptr<Layer>> layers_;
+  std::vector<nvinfer1::ILayer*> listed_;
+  std::optional<std::vector<Role>> roles_;
 };
-
-/// The shape of an input, from extents in which -1 is dynamic.
-std::vector<network::Dimension> to_input_shape(const nvinfer1::Dims& dims);
 
 }  // namespace stoker::api

@@ -10,8 +10,11 @@
 #include "NvOnnxParser.h"
 #include "api/boundary.h"
 #include "api/network.h"
+#include "api/parser_error.h"
+#include "api/plugins/plugins.h"
 #include "onnx/reader.h"
 #include "ops/lower.h"
+#include "plugin/creators.h"
 
 namespace stoker::api {
 
@@ -19,28 +22,7 @@ using namespace nvonnxparser;
 
 namespace {
 
-class ParserError final : public IParserError {
- public:
-  ParserError(ErrorCode code, std::string message) : code_(code), message_(std::move(message)) {}
-  ParserError(const ops::Blocker& blocker, const network::Node& node)
-      : code_(ErrorCode::kUNSUPPORTED_NODE),
-        message_(blocker.message),
-        node_(blocker.node),
-        node_name_(node.name),
-        operator_(node.op) {}
-
-  ErrorCode code() const noexcept override { return code_; }
-  const char* desc() const noexcept override { return message_.c_str(); }
-  int node() const noexcept override { return node_; }
-  const char* nodeName() const noexcept override { return node_name_.c_str(); }
-  const char* nodeOperator() const noexcept override { return operator_.c_str(); }
-
- private:
-  ErrorCode code_;
-  std::string message_;
-  int node_ = -1;
-  std::string node_name_, operator_;
-};
+constexpr OnnxParserFlags bit_of(OnnxParserFlag flag) { return 1U << static_cast<int>(flag); }
 
 class Parser final : public IParser {
  public:
@@ -48,7 +30,7 @@ class Parser final : public IParser {
       : draft_(static_cast<Network&>(network).draft()), log_(std::move(log)) {}
 
   bool parse(const void* model, size_t size, const char* path) noexcept override {
-    return fill(__func__, [&] {
+    return fill(__func__, path, [&] {
       if (size > 0) required(model, "the model");
       std::optional<std::string> folder;
       if (path != nullptr) folder = std::filesystem::absolute(path).parent_path();
@@ -57,12 +39,24 @@ class Parser final : public IParser {
   }
 
   bool parseFromFile(const char* path, int /*verbosity*/) noexcept override {
-    return fill(__func__, [&] { return onnx::read_file(required(path, "the path")); });
+    return fill(__func__, path, [&] { return onnx::read_file(required(path, "the path")); });
   }
 
   bool supportsOperator(const char* name) const noexcept override {
-    return guard(log_, __func__, false, [&] { return ops::supports("", required(name, "the operator's name")); });
+    return guard(log_, __func__, false, [&] {
+      return ops::supports("", required(name, "the operator's name")) || !plugin::identities_named(name).empty();
+    });
   }
+
+  ITensor* getLayerOutputTensor(const char* name, int64_t index) noexcept override {
+    for (const ILayer* layer : draft_->layers())
+      if (std::string_view(layer->getName()) == text_or_empty(name) && index >= 0 && index < layer->getNbOutputs())
+        return layer->getOutput(static_cast<int32_t>(index));
+    return nullptr;
+  }
+
+  OnnxParserFlags getFlags() const noexcept override { return flags_; }
+  void setFlags(OnnxParserFlags flags) noexcept override { flags_ = flags; }
 
   int getNbErrors() const noexcept override { return static_cast<int>(errors_.size()); }
   const IParserError* getError(int index) const noexcept override {
@@ -71,21 +65,31 @@ class Parser final : public IParser {
   void clearErrors() noexcept override { errors_.clear(); }
 
  private:
-  template <class Read>
-  bool fill(const char* call, Read read) noexcept {
+  bool fill(const char* call, const char* path, const std::function<network::Network()>& read) noexcept {
     return guard(log_, call, false, [&] {
+      const Attempt attempt{call, text_or_empty(path)};
       try {
-        return adopt(read());
+        check_flags();
+        return adopt(read(), attempt);
       } catch (const std::exception& failure) {
-        log_(Severity::error, "{}", errors_.emplace_back(ErrorCode::kMODEL_DESERIALIZE_FAILED, failure.what()).desc());
+        errors_.emplace_back(attempt, nvonnxparser::ErrorCode::kMODEL_DESERIALIZE_FAILED, failure.what());
+        log_(Severity::error, "{}", failure.what());
         return false;
       }
     });
   }
 
-  bool adopt(network::Network parsed) {
-    const std::vector<ops::Blocker> blockers = ops::find_blockers(parsed);
-    for (const ops::Blocker& blocker : blockers) errors_.emplace_back(blocker, parsed.nodes.at(blocker.node));
+  void check_flags() const {
+    const OnnxParserFlags others =
+        flags_ & ~(bit_of(OnnxParserFlag::kNATIVE_INSTANCENORM) | bit_of(OnnxParserFlag::kENABLE_PLUGIN_OVERRIDE));
+    STOKER_CHECK(others == 0, "the parser's flags {:#x} are unknown or for a DLA, and Stoker uses none", others);
+  }
+
+  bool adopt(network::Network parsed, const Attempt& attempt) {
+    std::vector<ops::Blocker> blockers =
+        look_up_plugins(parsed, getFlag(OnnxParserFlag::kENABLE_PLUGIN_OVERRIDE), log_);
+    if (blockers.empty()) blockers = ops::find_blockers(parsed);
+    for (const ops::Blocker& blocker : blockers) errors_.emplace_back(attempt, blocker, parsed.nodes.at(blocker.node));
     log_by_operator(blockers, parsed);
     if (blockers.empty()) draft_->adopt(std::move(parsed));
     return blockers.empty();
@@ -105,6 +109,7 @@ class Parser final : public IParser {
 
   std::shared_ptr<Draft> draft_;
   Log log_;
+  OnnxParserFlags flags_ = bit_of(OnnxParserFlag::kNATIVE_INSTANCENORM);
   std::deque<ParserError> errors_;
 };
 

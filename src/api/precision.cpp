@@ -7,6 +7,7 @@
 #include "api/boundary.h"
 #include "api/config.h"
 #include "api/network.h"
+#include "api/plugins/plugins.h"
 #include "api/values.h"
 #include "engine/profile.h"
 #include "stoker.h"
@@ -110,8 +111,10 @@ bool add_rule(IBuilderConfig& config, const char* call, const char* nodes, DataT
 }  // namespace
 
 Commission commission_of(Network& network, Config& config) {
-  Commission commission{network.draft()->finished(), config.options()};
+  Commission commission{.options = config.options()};
   network::BuildOptions& options = commission.options;
+  commission.network = network.draft()->finished(options);
+  seal_plugins(commission.network, options);
   STOKER_CHECK(!network.is_strongly_typed() || !(options.fp16 || options.bf16 || options.int8 || options.fp8),
                "a strongly typed network keeps its own types, so kFP16, kBF16, kINT8 and kFP8 cannot be set");
   STOKER_CHECK(!network.is_strongly_typed() || options.precision_rules.empty(),

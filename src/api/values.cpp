@@ -14,15 +14,6 @@ namespace stoker::api {
 namespace {
 
 using nvinfer1::DataType;
-using nvinfer1::Dims;
-
-constexpr int kFirstAddedType = 256;
-
-std::optional<DType> find_dtype(DataType type) {
-  for (const DTypeInfo& row : all_dtypes())
-    if (to_data_type(row.dtype) == type) return row.dtype;
-  return std::nullopt;
-}
 
 template <class From, class To>
 void convert_each(const void* from, void* to, size_t count) {
@@ -53,28 +44,14 @@ class HostMemory final : public nvinfer1::IHostMemory {
 
 }  // namespace
 
-Dims to_dims(std::span<const int64_t> extents) {
-  STOKER_CHECK(extents.size() <= Dims::MAX_DIMS, "the shape {} has more than the {} axes that Dims holds",
-               to_string(extents), Dims::MAX_DIMS);
-  Dims dims{static_cast<int32_t>(extents.size()), {}};
-  std::ranges::copy(extents, dims.d);
-  return dims;
+DType to_element_type(DataType type) {
+  return type == DataType::kINT4 ? DType::i4 : type == DataType::kFP4 ? DType::f4e2m1 : to_dtype(type);
 }
 
-Extents to_extents(const Dims& dims) {
-  STOKER_CHECK(dims.nbDims >= 0 && dims.nbDims <= Dims::MAX_DIMS, "expected an nbDims from 0 to {}, found {}",
-               Dims::MAX_DIMS, dims.nbDims);
-  return {dims.d, dims.d + dims.nbDims};
-}
-
-DataType to_data_type(DType dtype) {
-  return static_cast<DataType>(info(dtype).api.value_or(kFirstAddedType + static_cast<int>(dtype)));
-}
-
-DType to_dtype(DataType type) {
-  const std::optional<DType> dtype = find_dtype(type);
-  STOKER_CHECK(dtype, "DataType {} is not supported", static_cast<int>(type));
-  return *dtype;
+std::vector<double> to_numbers(const HostTensor& tensor) {
+  std::vector<double> numbers(tensor.count());
+  convertElements(to_data_type(tensor.dtype), tensor.data.data(), kDOUBLE, numbers.data(), numbers.size());
+  return numbers;
 }
 
 HostTensor to_tensor(const nvinfer1::Weights& weights) {
@@ -100,7 +77,7 @@ bool save(const nvinfer1::IHostMemory& engineFile, const char* path) noexcept {
 }
 
 TypeInfo getTypeInfo(nvinfer1::DataType type) noexcept {
-  const std::optional<DType> dtype = api::find_dtype(type);
+  const std::optional<DType> dtype = find_dtype(type);
   if (!dtype) return {};
   const DTypeInfo& row = info(*dtype);
   return {row.label, static_cast<TypeKind>(row.kind), row.bytes};
@@ -109,8 +86,8 @@ TypeInfo getTypeInfo(nvinfer1::DataType type) noexcept {
 bool convertElements(nvinfer1::DataType fromType, const void* from, nvinfer1::DataType toType, void* to,
                      size_t count) noexcept {
   return api::attempt({}, __func__, [&] {
-    ir::with_element_type(api::to_dtype(fromType), [&]<class From>(From) {
-      ir::with_element_type(api::to_dtype(toType), [&]<class To>(To) { api::convert_each<From, To>(from, to, count); });
+    ir::with_element_type(to_dtype(fromType), [&]<class From>(From) {
+      ir::with_element_type(to_dtype(toType), [&]<class To>(To) { api::convert_each<From, To>(from, to, count); });
     });
   });
 }

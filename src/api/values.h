@@ -3,19 +3,15 @@
 
 #include <span>
 
-#include "base/host_tensor.h"
+#include "base/dims.h"
 #include "base/log.h"
 #include "stoker/runtime.h"
 
 namespace stoker::api {
 
-constexpr nvinfer1::Dims kInvalidDims{-1, {}};
-
-nvinfer1::Dims to_dims(std::span<const int64_t> extents);
-Extents to_extents(const nvinfer1::Dims& dims);
-
-nvinfer1::DataType to_data_type(DType dtype);
-DType to_dtype(nvinfer1::DataType type);
+/// As to_dtype, but a packed type gives that of its elements.
+DType to_element_type(nvinfer1::DataType type);
+std::vector<double> to_numbers(const HostTensor& tensor);
 
 /// A copy of the weights, with one axis.
 HostTensor to_tensor(const nvinfer1::Weights& weights);

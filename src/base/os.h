@@ -32,6 +32,7 @@ class SharedLibrary {
 
   /// Null if there is no such symbol.
   void* symbol(const char* name) const;
+  bool operator==(const SharedLibrary&) const = default;
 
  private:
   void* handle_;

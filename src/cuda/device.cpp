@@ -103,6 +103,11 @@ class CudaDevice final : public plan::Device {
 
   std::unique_ptr<plan::Recording> record(const Work& work) override { return record_graph(context(), work); }
 
+  void as_current(const std::function<void()>& call) const override {
+    const Context::Scope scope(context());
+    call();
+  }
+
   bool is_capturing(plan::Stream stream) const override {
     if (stream == nullptr) return false;
     const Context::Scope scope(context());

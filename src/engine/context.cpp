@@ -16,6 +16,7 @@ struct Context::State {
   Arena strategy;
   std::shared_ptr<const Engine::State> planned = owner->state();
   const Engine::State& engine = *planned;
+  plan::Externs externs = engine.externs.attach(*engine.device);
   plan::Memory arena;
   size_t arena_bytes = 0;
   InputShapes shapes{engine, 0};
@@ -95,7 +96,7 @@ struct Context::State {
     if (unchanged) return true;
     const Blueprint::Version& chosen = version();
     if (chosen.script) return false;
-    plan::Run run{&engine.plans[chosen.first_job], shapes.symbols(), {}, arena_for(chosen)};
+    plan::Run run{&engine.plans[chosen.first_job], shapes.symbols(), {}, arena_for(chosen), &externs};
     for (int port = 0; port < engine.ports.size(); ++port) run.addresses.push_back(place(port, shapes.shape(port)));
     recent.make_latest(std::move(run), [this, capturing](const plan::Run& fresh) {
       std::vector<Region> regions;
@@ -147,7 +148,7 @@ struct Context::State {
     runners.try_emplace(chosen.script.get(), *engine.device, *chosen.script, plans)
         .first->second.run({inputs, shapes.symbols(), arena_for(chosen), stream, replay,
                             std::bind_front(&State::place_outputs, this, std::ref(regions)), std::move(substitute),
-                            &cancelled});
+                            &cancelled, &externs});
   }
 
   /// After a change of shapes or allocators.
@@ -280,7 +281,7 @@ std::vector<Context::StepTime> Context::run_profiled(plan::Stream stream) {
       const auto [position, is_new] = positions.try_emplace(&group, times.size());
       if (is_new) times.push_back({plan::name_of(group)});
       times[position->second].milliseconds +=
-          device.time([&](plan::Stream own) { plan.run_step(step, bindings, own); });
+          time_of(device, group, [&](plan::Stream own) { plan.run_step(step, bindings, own); });
       ++step;
     }
   };

@@ -86,6 +86,7 @@ std::shared_ptr<const Engine::State> Engine::replay(const file::Lasting& lasting
   STOKER_CHECK(!is_refused(),
                "the engine lacks kernels that it needs here, and compiling is forbidden; build it again");
   state->jobs = std::move(blueprint.jobs);
+  state->externs = plan::Externs(*state->device, state->jobs);
   state->why_wide = std::move(blueprint.why_wide);
   state->profiles = std::move(blueprint.profiles);
   add_ports(lasting.network, *state);

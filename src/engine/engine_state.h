@@ -7,6 +7,7 @@
 
 #include "engine/blueprint.h"
 #include "engine/engine.h"
+#include "plan/externs.h"
 
 namespace stoker::engine {
 
@@ -17,6 +18,7 @@ struct Engine::State {
   std::shared_ptr<plan::Device> device;  ///< Outlives the plans.
   std::vector<plan::Job> jobs;
   std::vector<plan::Plan> plans;  ///< One for each job.
+  plan::Externs externs;
   std::map<std::string, std::string> why_wide;
 
   // These throw if there is no such thing.

@@ -11,6 +11,7 @@
 
 #include "base/host_tensor.h"
 #include "ir/expr.h"
+#include "ir/extern.h"
 #include "ir/packing.h"
 #include "ir/statement.h"
 #include "ir/window.h"
@@ -83,8 +84,23 @@ struct Sort {
 /// Operands data, positions and updates: data, but with updates[i] at the row-major position positions[i].
 struct Scatter {};
 
-using Operation =
-    std::variant<Input, Variable, Constant, Map, MatMul, Conv, Attention, Softmax, Norm, Concat, Sort, Scatter>;
+struct TensorType {
+  DType dtype = DType::f32;
+  Shape shape;
+};
+
+/// A call to the user's code, on dense operands. It has no value of its own: its Results follow it at once.
+struct Extern {
+  std::shared_ptr<const ExternFunction> function;
+  std::vector<TensorType> results;
+};
+/// One result of its operand, an Extern.
+struct Result {
+  int position = 0;
+};
+
+using Operation = std::variant<Input, Variable, Constant, Map, MatMul, Conv, Attention, Softmax, Norm, Concat, Sort,
+                               Scatter, Extern, Result>;
 
 struct Node {
   DType dtype = DType::f32;

@@ -62,6 +62,12 @@ std::vector<ViewType*> views_of(Call& call) {
     return {&product->a, &product->b};
   }
   if (auto* sort = std::get_if<RowSort>(&call)) return {&sort->values, &sort->positions};
+  if (auto* external = std::get_if<ExternCall>(&call)) {
+    std::vector<ViewType*> views;
+    for (auto* side : {&external->inputs, &external->outputs})
+      for (auto& view : *side) views.push_back(&view);
+    return views;
+  }
   auto* attention = std::get_if<FusedAttention>(&call);
   if (attention == nullptr) return {};
   std::vector<ViewType*> views{&attention->q, &attention->k, &attention->v, &attention->out};
@@ -86,6 +92,8 @@ std::vector<int> Group::written_slots() const {
   if (const auto* attention = as<FusedAttention>()) return {attention->out.slot};
   if (const auto* sort = as<RowSort>()) return {sort->positions.slot};
   std::vector<int> written;
+  if (const auto* external = as<ExternCall>())
+    for (const View& output : external->outputs) written.push_back(output.slot);
   for (const Store& store : stores)
     if (std::ranges::find(written, store.slot) == written.end()) written.push_back(store.slot);
   return written;

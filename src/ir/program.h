@@ -90,6 +90,12 @@ struct RowSort {
   View values, positions;
 };
 
+/// As Extern in graph.h. Each view is the whole of its slot, in row-major order. The Group has no domain and no stores.
+struct ExternCall {
+  std::shared_ptr<const ExternFunction> function;
+  std::vector<View> inputs, outputs;
+};
+
 struct Store {
   int slot = 0;
   Expr offset;
@@ -103,7 +109,7 @@ struct Store {
 struct Group {
   std::vector<Slot> slots;
   Shape domain;  ///< Outermost first. It may be empty, for one position.
-  std::variant<std::monostate, Product, FusedAttention, RowSort> call;
+  std::variant<std::monostate, Product, FusedAttention, RowSort, ExternCall> call;
   std::vector<Store> stores;
   std::vector<std::string> origins;
 
@@ -118,11 +124,6 @@ struct Group {
   /// The call's views.
   std::vector<View*> views();
   std::vector<const View*> views() const;
-};
-
-struct TensorType {
-  DType dtype = DType::f32;
-  Shape shape;
 };
 
 struct Program {

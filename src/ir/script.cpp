@@ -32,6 +32,8 @@ class Extract {
       for (WindowAxis& axis : conv->window) axis.before = translate(axis.before), axis.after = translate(axis.after);
     if (auto* attention = std::get_if<Attention>(&node.operation); attention && attention->causal)
       attention->causal = translate(*attention->causal);
+    if (auto* call = std::get_if<Extern>(&node.operation))
+      for (TensorType& result : call->results) result.shape = translate(result.shape);
     graph.set_origins(node.origins);
     copies_[value] = graph.add(std::move(node));
   }
@@ -130,7 +132,7 @@ class Cutter {
     for (Value value = 0; value < graph_.size(); ++value) {
       const Node& node = graph_[value];
       const bool reads_clock = node.as<Map>() && node.as<Map>()->body.has(Op::clock);
-      has_data.push_back(is_placed(node) || reads_clock ||
+      has_data.push_back(is_placed(node) || reads_clock || node.as<Extern>() ||
                          std::ranges::any_of(node.operands, [&](Value x) { return has_data[x]; }));
       needs_home_.push_back(has_data[value] && !is_placed(node) && !is_view(node));
     }
@@ -158,7 +160,12 @@ class Cutter {
 
   Compute add_segment(const Values& roots) {
     const int segment = static_cast<int>(script_.segments.size());
-    for (const Value value : homeless_under(roots)) homes_[value] = segment;
+    for (const Value value : homeless_under(roots)) {
+      homes_[value] = segment;
+      // Only the segment that makes a call can hand its results on.
+      if (const auto* call = graph_[value].as<Extern>())
+        std::fill_n(homes_.begin() + value + 1, call->results.size(), segment);
+    }
     script_.segments.emplace_back();
     results_.emplace_back();
     return {segment};

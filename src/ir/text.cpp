@@ -155,6 +155,10 @@ struct Describe {
   std::string operator()(const Concat& call) const { return fmt::format("concat axis={}", call.axis); }
   std::string operator()(const Sort& call) const { return call.descending ? "sort descending" : "sort ascending"; }
   std::string operator()(const Scatter&) const { return "scatter"; }
+  std::string operator()(const Extern& call) const {
+    return fmt::format("extern {} {}", call.function->label, call.function->key);
+  }
+  std::string operator()(const Result& result) const { return fmt::format("result {}", result.position); }
 
   std::string operator()(std::monostate) const { return ""; }
   std::string operator()(const Product& call) const {
@@ -167,6 +171,12 @@ struct Describe {
                        call.tf32 ? " tf32" : "", to_string(call.q), to_string(call.k), to_string(call.v),
                        to_string(call.out), call.mask ? "    mask " + to_string(*call.mask) + "\n" : "",
                        call.factor ? "    factor " + to_string(*call.factor) + "\n" : "");
+  }
+  std::string operator()(const ExternCall& call) const {
+    std::string text = fmt::format("  {}\n", (*this)(Extern{call.function}));
+    for (const View& input : call.inputs) text += fmt::format("    in {}\n", to_string(input));
+    for (const View& output : call.outputs) text += fmt::format("    out {}\n", to_string(output));
+    return text;
   }
   std::string operator()(const RowSort& call) const {
     return fmt::format("  {}\n    values {}\n    positions {}\n", (*this)(call.options), to_string(call.values),

@@ -11,6 +11,10 @@
 
 #include "base/host_tensor.h"
 
+namespace stoker::plugin {
+class Applicant;
+}  // namespace stoker::plugin
+
 namespace stoker::network {
 
 using TensorId = int;
@@ -50,6 +54,7 @@ struct Node {
   std::vector<TensorId> inputs;
   std::vector<TensorId> outputs;
   std::map<std::string, Attribute> attributes;
+  std::shared_ptr<plugin::Applicant> applicant;  ///< A plugin, until a build records it in the attributes.
 };
 
 /// Nodes may stand in any order. A tensor may be an input and an output at once.

@@ -6,19 +6,10 @@
 #include <span>
 
 #include "base/error.h"
+#include "network/structure.h"
 
 namespace stoker::network {
 namespace {
-
-/// Visits each node before those of its subgraphs. The owner is the node that holds the subgraph, or null.
-void for_each_node(const Network& network, const std::function<void(const Node&, const Node* owner)>& visit,
-                   const Node* owner = nullptr) {
-  for (const Node& node : network.nodes) {
-    visit(node, owner);
-    for (const auto& [name, attribute] : node.attributes)
-      if (const auto* subgraph = std::get_if<Subgraph>(&attribute)) for_each_node(*subgraph->network, visit, &node);
-  }
-}
 
 bool can_store(DType type) { return type == DType::f32 || type == DType::f16 || type == DType::bf16; }
 

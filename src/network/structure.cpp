@@ -95,6 +95,15 @@ std::string describe(const Node& node) {
   return fmt::format("node '{}' ({}{}{})", node.name, node.domain, node.domain.empty() ? "" : ".", node.op);
 }
 
+void for_each_node(const Network& network, const std::function<void(const Node&, const Node* owner)>& visit,
+                   const Node* owner) {
+  for (const Node& node : network.nodes) {
+    visit(node, owner);
+    for (const auto& [name, attribute] : node.attributes)
+      if (const auto* subgraph = std::get_if<Subgraph>(&attribute)) for_each_node(*subgraph->network, visit, &node);
+  }
+}
+
 void Producers::index_new_nodes() {
   node_of_.resize(network_.tensors.size(), kNoNode);
   for (; indexed_nodes_ < std::ssize(network_.nodes); ++indexed_nodes_) {
@@ -148,8 +157,18 @@ std::vector<int> Producers::schedule(std::span<const TensorId> wanted, const std
 }
 
 std::vector<int> topological_order(const Network& network) {
-  return Producers(network).schedule(
-      network.outputs, [&](TensorId id) { return network.tensors[id].weights.has_value() || is_input(network, id); });
+  std::vector<TensorId> wanted = network.outputs;
+  std::vector<int> assertions;
+  for (int position = 0; position < std::ssize(network.nodes); ++position) {
+    const Node& node = network.nodes[position];
+    if (node.op != "Assertion" || node.domain != "stoker") continue;
+    assertions.push_back(position);
+    wanted.insert(wanted.end(), node.inputs.begin(), node.inputs.end());
+  }
+  std::vector<int> order = Producers(network).schedule(
+      wanted, [&](TensorId id) { return network.tensors[id].weights.has_value() || is_input(network, id); });
+  order.insert(order.end(), assertions.begin(), assertions.end());
+  return order;
 }
 
 }  // namespace stoker::network

@@ -17,6 +17,10 @@ void validate(const Network& network);
 /// "node 'stem' (Conv)"
 std::string describe(const Node& node);
 
+/// Visits each node before those of its subgraphs. The owner is the node that holds the subgraph, or null.
+void for_each_node(const Network& network, const std::function<void(const Node&, const Node* owner)>& visit,
+                   const Node* owner = nullptr);
+
 /// Which node makes each tensor. It keeps up with a network that grows.
 class Producers {
  public:
@@ -33,7 +37,8 @@ class Producers {
   int indexed_nodes_ = 0;
 };
 
-/// The nodes that the outputs depend on, each after those that feed it.
+/// The nodes that the outputs depend on, each after those that feed it, and then the assertions with what they depend
+/// on.
 std::vector<int> topological_order(const Network& network);
 
 }  // namespace stoker::network

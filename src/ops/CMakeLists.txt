@@ -1,1 +1,1 @@
-stoker_layer(ops network ir)
+stoker_layer(ops network ir plugin)

@@ -23,7 +23,8 @@ const Operator& operator_of(const network::Node& node) {
   const bool is_not_numeric = node.op.starts_with("String") || node.op == "RegexFullMatch" ||
                               node.op == "TfIdfVectorizer" || node.op == "ImageDecoder";
   fail("the operator {} is not supported{}", node.op,
-       is_not_numeric ? ": text and image files must be turned into numbers before they reach the model" : "");
+       is_not_numeric ? ": text and image files must be turned into numbers before they reach the model"
+                      : "; if it is a plugin, load its library first");
 }
 
 /// Lowers a network's tensors into one graph, as they are asked for.
@@ -96,27 +97,19 @@ class Lowering {
 
   /// The tensor as the user gets it: in its declared type, if it has one.
   Tensor declared(TensorId id) {
-    STOKER_CHECK(std::holds_alternative<Tensor>(item(id)),
-                 "'{}' is a sequence or an empty optional; only tensors are supported as outputs",
-                 network_.tensors[id].name);
-    const Tensor result = as_tensor(item(id));
+    const Tensor result = tensor(id);
     return result.cast_to(network_.tensors[id].dtype.value_or(result.dtype()));
   }
 
-  /// Forgets a tensor, and all that was lowered from it.
+  Tensor tensor(TensorId id) {
+    STOKER_CHECK(std::holds_alternative<Tensor>(item(id)),
+                 "'{}' is a sequence or an empty optional; only tensors are supported as outputs",
+                 network_.tensors[id].name);
+    return as_tensor(item(id));
+  }
+
   void forget(TensorId edited) {
-    if (!values_.contains(edited)) return;
-    edition_ = fmt::format("#{}", graph_.size());
-    std::unordered_multimap<TensorId, const network::Node*> readers;
-    for (const network::Node& node : network_.nodes)
-      for (const TensorId id : node.inputs) readers.emplace(id, &node);
-    for (std::vector<TensorId> pending{edited}; !pending.empty();) {
-      const TensorId id = pending.back();
-      pending.pop_back();
-      if (values_.erase(id) == 0) continue;
-      for (auto [reader, end] = readers.equal_range(id); reader != end; ++reader)
-        pending.insert(pending.end(), reader->second->outputs.begin(), reader->second->outputs.end());
-    }
+    if (values_.erase(edited) != 0) edition_ = fmt::format("#{}", graph_.size());
   }
 
  private:
@@ -212,7 +205,7 @@ struct TypeInference::State {
   const network::Network& network;
   ir::Graph graph = open_graph();
   Lowering lowering{graph, network};
-  std::optional<network::Producers> producers{network};
+  network::Producers producers{network};
 };
 
 TypeInference::TypeInference(const network::Network& network) : state_(std::make_unique<State>(network)) {}
@@ -221,16 +214,15 @@ TypeInference::~TypeInference() = default;
 TypeInference::Type TypeInference::type_of(TensorId tensor) {
   auto& [network, graph, lowering, producers] = *state_;
   const auto is_ready = [this](TensorId id) { return state_->lowering.is_ready(id); };
-  for (const int node : producers->schedule({&tensor, 1}, is_ready)) lowering.lower(network.nodes[node]);
-  const Tensor result = lowering.declared(tensor);
+  for (const int node : producers.schedule({&tensor, 1}, is_ready)) lowering.lower(network.nodes[node]);
+  const Tensor result = lowering.tensor(tensor);
   Type type{result.dtype()};
   for (const Expr& extent : result.shape()) type.shape.push_back(extent.integer().value_or(-1));
   return type;
 }
 
-void TypeInference::invalidate(TensorId tensor) {
-  state_->lowering.forget(tensor);
-  state_->producers.emplace(state_->network);
-}
+void TypeInference::lower(const network::Node& node) { state_->lowering.lower(node); }
+
+void TypeInference::forget(TensorId tensor) { state_->lowering.forget(tensor); }
 
 }  // namespace stoker::ops

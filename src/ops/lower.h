@@ -37,9 +37,12 @@ class TypeInference {
   explicit TypeInference(const network::Network& network);
   ~TypeInference();
 
+  /// An output's is its type before it is converted to the declared one.
   Type type_of(network::TensorId tensor);
-  /// Call after editing a tensor or the node that makes it. Adding tensors and nodes needs no call.
-  void invalidate(network::TensorId tensor);
+  /// For an editor that keeps the nodes itself. It lowers each after those that feed it, and again after they change.
+  void lower(const network::Node& node);
+  /// Call after editing an input or a weight.
+  void forget(network::TensorId tensor);
 
  private:
   struct State;

@@ -14,7 +14,8 @@ const Family& all_operators() {
           normalization_operators(),   packing_operators(),      patch_operators(),       pointwise_operators(),
           product_operators(),         quantization_operators(), random_operators(),      recurrent_operators(),
           reduction_operators(),       region_operators(),       resampling_operators(),  selection_operators(),
-          sequence_operators(),        shape_operators(),        signal_operators(),      summary_operators()})
+          sequence_operators(),        shape_operators(),        signal_operators(),      summary_operators(),
+          layer_operators(),           plugin_operators()})
       all.insert(all.end(), family.begin(), family.end());
     return all;
   }();

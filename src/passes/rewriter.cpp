@@ -19,8 +19,8 @@ bool Constants::contains(Value value) {
     }
     const auto varies = [](const Expr& expr) { return expr.has(ir::Op::symbol) || expr.has(ir::Op::clock); };
     const auto* map = node.as<ir::Map>();
-    known_[pending.back()] = !node.as<ir::Input>() && std::ranges::none_of(node.shape, varies) &&
-                             !(map && varies(map->body)) &&
+    known_[pending.back()] = !node.as<ir::Input>() && !node.as<ir::Extern>() &&
+                             std::ranges::none_of(node.shape, varies) && !(map && varies(map->body)) &&
                              std::ranges::all_of(node.operands, [&](Value operand) { return known_[operand] == true; });
     pending.pop_back();
   }

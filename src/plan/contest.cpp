@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/os.h"
 #include "plan/describe.h"
+#include "plan/externs.h"
 
 namespace stoker::plan {
 namespace {
@@ -21,11 +22,11 @@ Hash key_of(const ir::Group& group, const ir::Target& target, std::span<const in
 
 }  // namespace
 
-Contest::Contest(const Entry& entry, const Device& device, const Settings& settings, Binaries& binaries)
+Contest::Contest(const Entry& entry, Device& device, const Settings& settings, Binaries& binaries)
     : job_(entry.job), group_(entry.group), settings_(settings), key_(entry.key), open_(entry.timed) {
   TacticRequest request = settings.request;
   request.typical_symbols = job_.typical_symbols;
-  for (auto& tactic : device.tactics(group_, request))
+  for (auto& tactic : group_.as<ir::ExternCall>() ? extern_tactics(device, group_) : device.tactics(group_, request))
     candidates_.push_back(std::make_shared<Candidate>(std::move(tactic), binaries));
   std::ranges::stable_partition(candidates_, [](const auto& candidate) { return !candidate->tactic->last_resort(); });
   const auto answered =
@@ -108,7 +109,7 @@ void Contest::close(const Candidate& winner) {
   for (const auto& loser : std::span(candidates_).subspan(1)) loser->kernel.reset();
 }
 
-Contests::Contests(const Device& device, std::span<const Job> jobs, const Settings& settings,
+Contests::Contests(Device& device, std::span<const Job> jobs, const Settings& settings,
                    const Memo<std::string>& choices, Binaries& binaries, bool timed)
     : settings_(settings) {
   std::unordered_map<Hash, Contest*> distinct;

@@ -35,7 +35,7 @@ class Contest {
     bool timed = false;
   };
 
-  Contest(const Entry& entry, const Device& device, const Settings& settings, Binaries& binaries);
+  Contest(const Entry& entry, Device& device, const Settings& settings, Binaries& binaries);
 
   const Hash& key() const { return key_; }
   /// The kind, sizes and origins of the Group.
@@ -77,7 +77,7 @@ class Contest {
 class Contests {
  public:
   /// Steps that `choices` does not answer are to be timed if `timed`. Setup never is: it runs once.
-  Contests(const Device& device, std::span<const Job> jobs, const Settings& settings, const Memo<std::string>& choices,
+  Contests(Device& device, std::span<const Job> jobs, const Settings& settings, const Memo<std::string>& choices,
            Binaries& binaries, bool timed);
 
   Contest& of(const ir::Group& group) const { return *by_group_.at(&group); }

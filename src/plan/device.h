@@ -22,6 +22,8 @@ using Stream = void*;
 using Memory = std::shared_ptr<void>;
 constexpr size_t kMemoryAlignment = 256;
 
+class Externs;
+
 struct Arguments {
   std::span<void* const> slots;  ///< An address for each of the Group's slots.
   std::span<const int64_t> symbols;
@@ -30,6 +32,7 @@ struct Arguments {
   /// A hint to work from the last position to the first. Steps alternate, so that each starts on the data that the one
   /// before it left in the cache. The result is the same.
   bool backwards = false;
+  const Externs* externs = nullptr;  ///< The context's; null during a build.
 };
 
 /// A loaded tactic. Several contexts may run it at once, and it copes with an empty domain. What lies at the
@@ -126,6 +129,9 @@ class Device {
   virtual std::unique_ptr<Recording> record(const Work& /*work*/) { return nullptr; }
   /// Whether the caller is capturing the stream, so that work must be issued to it directly.
   virtual bool is_capturing(Stream /*stream*/) const { return false; }
+
+  /// Calls the user's code, which expects this device to be the thread's current one.
+  virtual void as_current(const std::function<void()>& call) const { call(); }
 
   // For callers that drive runs themselves. The defaults suit a device that works on the calling thread.
 

@@ -62,7 +62,7 @@ void Plan::run(const Bindings& bindings, Stream stream) const {
 void Plan::run_step(size_t step, const Bindings& bindings, Stream stream) const {
   void* workspace = buffers_.in_arena(program().buffers.size() + step, bindings);
   steps_[step].kernel->run({buffers_.addresses(program().steps[step], bindings), bindings.symbols, workspace, stream,
-                            /*backwards=*/step % 2 == 1});
+                            /*backwards=*/step % 2 == 1, bindings.externs});
 }
 
 }  // namespace stoker::plan

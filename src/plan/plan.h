@@ -18,6 +18,7 @@ struct Bindings {
   std::span<const int64_t> symbols;
   void* arena = nullptr;
   const ArenaLayout* layout = nullptr;  ///< Of the arena, for a plan that is not bounded.
+  const Externs* externs = nullptr;
 };
 
 /// Where each buffer of a Program lies.

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "plan/externs.h"
+
 namespace stoker::plan {
 namespace {
 
@@ -40,10 +42,9 @@ void RecentRuns::issue_latest(Device& device, Stream stream, bool replay, const 
   if (!replay) return plan.run(bindings, stream);
 
   const bool repeats = std::exchange(entry.issued, true);
-  if (repeats && entry.stretches.empty())
-    entry.stretches.push_back({0, plan.steps().size(), device.record([&](Stream to) { plan.run(bindings, to); })});
+  if (repeats && !entry.stretches) entry.stretches = record(device, plan, bindings, /*any_addresses=*/false);
   size_t step = 0;
-  for (const Stretch& stretch : repeats ? entry.stretches : stretches_for_any_addresses(device, entry.run, bindings)) {
+  for (const Stretch& stretch : repeats ? *entry.stretches : stretches_for_any_addresses(device, entry.run, bindings)) {
     if (!stretch.recording) continue;
     for (; step < stretch.first; ++step) plan.run_step(step, bindings, stream);
     stretch.recording->replay(stream);
@@ -55,17 +56,28 @@ void RecentRuns::issue_latest(Device& device, Stream stream, bool replay, const 
 const std::vector<RecentRuns::Stretch>& RecentRuns::stretches_for_any_addresses(Device& device, const Run& run,
                                                                                 const Bindings& bindings) {
   Entry& entry = move_to_front(sizes_, {run.plan, run.symbols, {}, run.arena});
-  if (!std::exchange(entry.issued, true) || !entry.stretches.empty()) return entry.stretches;
-  const ir::Program& program = run.plan->program();
+  static const std::vector<Stretch> kNone;
+  if (!std::exchange(entry.issued, true)) return kNone;
+  if (!entry.stretches) entry.stretches = record(device, *run.plan, bindings, /*any_addresses=*/true);
+  return *entry.stretches;
+}
+
+std::vector<RecentRuns::Stretch> RecentRuns::record(Device& device, const Plan& plan, const Bindings& bindings,
+                                                    bool any_addresses) {
+  const ir::Program& program = plan.program();
+  const auto is_recorded = [&](const ir::Group& step) {
+    return is_replayable(step) && !(any_addresses && touches_callers_memory(program, step));
+  };
+  std::vector<Stretch> stretches;
   for (size_t first = 0, end = 0; first < program.steps.size(); first = ++end) {
-    while (end < program.steps.size() && !touches_callers_memory(program, program.steps[end])) ++end;
-    if (end - first < 2) continue;
+    while (end < program.steps.size() && is_recorded(program.steps[end])) ++end;
+    if (end - first < std::min<size_t>(2, program.steps.size())) continue;
     const auto issue = [&](Stream to) {
-      for (size_t step = first; step < end; ++step) run.plan->run_step(step, bindings, to);
+      for (size_t step = first; step < end; ++step) plan.run_step(step, bindings, to);
     };
-    entry.stretches.push_back({first, end, device.record(issue)});
+    stretches.push_back({first, end, device.record(issue)});
   }
-  return entry.stretches;
+  return stretches;
 }
 
 }  // namespace stoker::plan

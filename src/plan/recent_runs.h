@@ -3,6 +3,7 @@
 #include <functional>
 #include <list>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "plan/plan.h"
@@ -15,20 +16,21 @@ struct Run {
   std::vector<int64_t> symbols;
   std::vector<void*> addresses;  ///< The inputs, and then the outputs.
   void* arena = nullptr;
+  const Externs* externs = nullptr;
 
   bool operator==(const Run&) const = default;
 
   Bindings bindings(const ArenaLayout* layout = nullptr) const {
     const std::span all(addresses);
     const size_t inputs = plan->program().inputs.size();
-    return {all.first(inputs), all.subspan(inputs), symbols, arena, layout};
+    return {all.first(inputs), all.subspan(inputs), symbols, arena, layout, externs};
   }
 };
 
 /// Runs that may come again. Recording costs as much as many runs, so it waits until a run has come twice.
 ///
 /// Where only the sizes come again, with new addresses, the steps that touch an input or an output are issued one by
-/// one, and the stretches between them are replayed.
+/// one, and the stretches between them are replayed. So is a plugin that may not be recorded, in every run.
 class RecentRuns {
  public:
   const Run& latest() const { return runs_.front().run; }
@@ -45,9 +47,10 @@ class RecentRuns {
   struct Entry {
     Run run;
     bool issued = false;
-    std::vector<Stretch> stretches;
+    std::optional<std::vector<Stretch>> stretches;
   };
 
+  static std::vector<Stretch> record(Device& device, const Plan& plan, const Bindings& bindings, bool any_addresses);
   const std::vector<Stretch>& stretches_for_any_addresses(Device& device, const Run& run, const Bindings& bindings);
 
   // The latest first.

@@ -124,7 +124,7 @@ void ScriptRunner::issue(int segment, std::span<void* const> callers_outputs) {
   const Plan& plan = plans_[segment];
   const Sizes& sizes = sizes_of(segment);
   const ArenaLayout* layout = sizes.layout ? &*sizes.layout : nullptr;
-  Run run{&plan, sizes.symbols, {}, layout ? reserve(arena_, layout->bytes) : call_->arena};
+  Run run{&plan, sizes.symbols, {}, layout ? reserve(arena_, layout->bytes) : call_->arena, call_->externs};
   for (const ir::Value input : script_.segments[segment].inputs) run.addresses.push_back(places_[input].memory.get());
   for (size_t k = 0; const ir::Value output : script_.segments[segment].outputs) {
     Place& place = places_[output];

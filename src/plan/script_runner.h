@@ -26,6 +26,7 @@ class ScriptRunner {
     std::function<std::vector<void*>(const std::vector<Extents>&)> place_outputs;
     Substitute substitute;                         ///< If set, it runs each segment instead.
     const std::atomic<bool>* cancelled = nullptr;  ///< Another thread may set it, to end a loop with an error.
+    const Externs* externs = nullptr;
   };
 
   /// `plans` has one for each segment. All three outlive the runner.

@@ -4,6 +4,7 @@
 
 #include "base/laps.h"
 #include "plan/contest.h"
+#include "plan/externs.h"
 #include "plan/planner.h"
 #include "plan/sample_data.h"
 #include "plan/sizes.h"
@@ -61,19 +62,23 @@ class Rehearsal {
       const std::vector<void*> slots = buffers.addresses(group, bindings);
       const Arguments arguments{slots, job.typical_symbols};
       Contest& contest = contests_.of(group);
-      if (contest.is_open()) race(contest, arguments);
+      if (contest.is_open()) race(contest, group, arguments);
       const auto run = [&](const Kernel& kernel) { device_.execute(work_of(kernel, arguments)); };
       contest.settle([&](Contest::Candidate& candidate) { return contest.try_out(candidate, run); });
     }
   }
 
-  void race(Contest& contest, const Arguments& arguments) {
+  void race(Contest& contest, const ir::Group& group, const Arguments& arguments) {
     const Contest::Candidate* winner = nullptr;
     double best = INFINITY;
     const std::string description = contest.description();
     for (Contest::Candidate* candidate : contest.contenders()) {
       double milliseconds = 0;
-      const auto time = [&](const Kernel& kernel) { milliseconds = device_.time(work_of(kernel, arguments)); };
+      const auto time = [&](const Kernel& kernel) {
+        const Device::Work work = work_of(kernel, arguments);
+        if (group.as<ir::ExternCall>()) device_.execute(work);  // its first run sets it up
+        milliseconds = time_of(device_, group, work);
+      };
       if (!contest.try_out(*candidate, time)) continue;
       settings_.log(Severity::verbose, "Timed {:9.2f} us {} for {}", milliseconds * 1e3, candidate->tactic->name(),
                     description);

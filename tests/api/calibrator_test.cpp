@@ -35,7 +35,7 @@ class Feeder : public Base {
 class Calibrator : public ApiTest {
  protected:
   Calibrator() {
-    ITensor* matrix = network->addConstant(Dims2(2, 2), weights(elements_))->getOutput(0);
+    ITensor* matrix = network->addConstant(Dims2(2, 8), weights(elements_))->getOutput(0);
     output("y", network->addMatrixMultiply(input("x", Dims2(-1, 2)), MatrixOperation::kNONE, *matrix,
                                            MatrixOperation::kNONE));
     stoker::setDevice(*config, "cpu");
@@ -48,7 +48,7 @@ class Calibrator : public ApiTest {
   }
 
  private:
-  Floats elements_{1, 2, 3, 4};
+  Floats elements_ = Floats(16, 1);
 };
 
 TEST_F(Calibrator, WritesACacheThatSparesTheNextBuildItsBatches) {

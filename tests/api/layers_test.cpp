@@ -191,7 +191,7 @@ TEST_F(Layers, WrongSettingsNameTheLayerAndCanBeMended) {
   convolution->setName("stem");
   output("y", convolution);
   EXPECT_EQ(build(), nullptr);
-  expect_error({"'stem'", "expected 2 kernel weights", "found 3"});
+  expect_error({"'stem'", "expected 2 KERNEL weights", "found 3"});
 
   convolution->setKernelWeights(weights({1, 2}));
   EXPECT_THAT(evaluate({{"x", {3, 4}}})["y"], Near({11}));

@@ -173,11 +173,12 @@ TEST_F(Lower, TypesFollowEdits) {
   EXPECT_THAT(inference.type_of(y).shape, ElementsAre(4, 3, -1));
 
   network_.nodes[0].attributes["perm"] = Ints{0, 2, 1};
-  inference.invalidate(turned);
+  for (const network::Node& node : network_.nodes) inference.lower(node);
   EXPECT_THAT(inference.type_of(y).shape, ElementsAre(-1, 4, 3));
 
   network_.tensors[x].dtype = DType::f16;
-  inference.invalidate(x);
+  inference.forget(x);
+  for (const network::Node& node : network_.nodes) inference.lower(node);
   EXPECT_EQ(inference.type_of(add("Neg", {y})).dtype, DType::f16);
 }
 

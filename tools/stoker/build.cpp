@@ -93,7 +93,9 @@ Build::Build(const Options& options, const Inputs& inputs, Console& console)
       config(owned(builder->createBuilderConfig())),
       profile(checked(builder->createOptimizationProfile())),
       precision(options.build.precision, *config, console) {
-  checked(owned(nvonnxparser::createParser(*network, console))->parseFromFile(options.onnx.c_str(), 0));
+  const auto parser = owned(nvonnxparser::createParser(*network, console));
+  if (options.plugins_override) parser->setFlag(nvonnxparser::OnnxParserFlag::kENABLE_PLUGIN_OVERRIDE);
+  checked(parser->parseFromFile(options.onnx.c_str(), 0));
   set_types("--inputIOFormats", options.build.input_types, network->getNbInputs(),
             [&](int index) { return network->getInput(index); });
   set_types("--outputIOFormats", options.build.output_types, network->getNbOutputs(),

@@ -1,4 +1,5 @@
 // The stoker command: builds or loads an engine, runs it, and reports.
+#include <NvInferPlugin.h>
 #include <fmt/ranges.h>
 #include <stoker.h>
 
@@ -58,9 +59,15 @@ std::unique_ptr<ICudaEngine> read_and_load(const Options& options, Console& cons
   return engine;
 }
 
+void load_plugins(const std::vector<std::string>& libraries, Console& console) {
+  checked(initLibNvInferPlugins(static_cast<nvinfer1::ILogger*>(&console), ""));
+  for (const std::string& library : libraries) checked(getPluginRegistry()->loadLibrary(library.c_str()));
+}
+
 void run(const Options& options, Console& console) {
   console.set_verbose(options.verbose);
   for (const std::string& note : options.notes) console.info("{}", note);
+  if (!options.plugins.empty()) load_plugins(options.plugins, console);
   if (options.verify) return verify(options, console);
   if (!options.unused_flags.empty())
     console.warn("Nothing is built or run that these would affect: {}", fmt::join(options.unused_flags, " "));
@@ -86,7 +93,11 @@ void run(const Options& options, Console& console) {
 bool answer_query(std::span<char*> words, Console& console) {
   const std::string_view verb = words.size() > 1 ? words[1] : "";
   if (verb == "check") {
-    if (words.size() != 3) fail("give one model: stoker check FILE");
+    constexpr std::string_view kPlugins = "--plugins=";
+    const auto is_library = [&](std::string_view word) { return word.starts_with(kPlugins); };
+    if (words.size() < 3 || !std::ranges::all_of(words.subspan(3), is_library))
+      fail("give one model: stoker check FILE [--plugins=LIBRARY]");
+    for (const char* word : words.subspan(3)) load_plugins({word + kPlugins.size()}, console);
     checked(stoker::checkModel(words[2], console));
     console.info("Nothing stands in the way of a build.");
   } else if (verb == "operators") {

@@ -108,6 +108,11 @@ void add_general_flags(CLI::App& app, Options& options) {
   app.add_option("--device", options.device, "A GPU's number, or cpu (default: STOKER_DEVICE, or GPU 0)")
       ->type_name("N");
   app.add_option("--target", options.target, "Make code for this kind of GPU, such as sm_86, even if none is there");
+  app.add_option("--plugins,--staticPlugins,--dynamicPlugins", options.plugins, "Load this library of plugins")
+      ->type_name("FILE")
+      ->allow_extra_args(false)
+      ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+  app.add_flag("--enablePluginOverride", options.plugins_override, "Let a plugin replace the operator of its name");
   add_shapes(app, "--shapes", options.shapes, "The shapes to run, and by default to build for");
   add_per_input(app, "--loadInputs", options.input_files, std::identity(), "Inputs from .npy files or raw bytes")
       ->type_name("NAME:FILE,...");

@@ -51,6 +51,8 @@ struct ReportOptions {
 struct Options {
   std::string onnx, load_engine, save_engine;
   std::string device, target;
+  std::vector<std::string> plugins;
+  bool plugins_override = false;
   PerInput<Shape> shapes;
   PerInput<std::string> input_files;
   bool skip_inference = false;

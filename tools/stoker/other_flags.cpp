@@ -39,6 +39,7 @@ constexpr auto kRulings = std::to_array<Ruling>({
     {hint, "preview monitorMemory persistentCacheRatio nvtxMode asyncFileReader tempdir tempfileControls",
      "it tunes a part of TensorRT that Stoker does not have"},
     {hint, "pluginInstanceNorm pi decomposableAttentions", "Stoker chooses its own kernels for these layers"},
+    {hint, "ignoreParsedPluginLibs", "an engine never holds a plugin library"},
     {hint, "useProfile=0", "the first profile is the one that runs"},
 
     {refused, "sparsity", "it can be enable or disable, as Stoker never prunes a model's weights"},
@@ -50,8 +51,7 @@ constexpr auto kRulings = std::to_array<Ruling>({
     {refused, "leanDLLPath useRuntime runtimePlatform getPlanVersionOnly", "Stoker has one runtime, for Linux"},
     {refused, "allowWeightStreaming weightStreamingBudget", "weights always stay on the device"},
     {refused, "stripWeights stripAllWeights weightless", "an engine always holds its weights"},
-    {refused, "setPluginsToSerialize ignoreParsedPluginLibs enablePluginOverride",
-     "an engine never holds a plugin library, and no plugin replaces an ONNX operator"},
+    {refused, "setPluginsToSerialize", "an engine never holds a plugin library; give --plugins when it is loaded too"},
     {refused, "markDebug markUnfusedTensorsAsDebugTensors saveAllDebugTensors saveDebugTensors",
      "make the tensors outputs of the model instead"},
     {refused, "loadRefOutputs refPair atol rtol accuracyAlgorithm accuracyThreshold",

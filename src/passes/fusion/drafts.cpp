@@ -117,6 +117,11 @@ void Drafts::add(int tensor, ir::Group group, const std::optional<Index>& positi
   set_writer(tensor, writer);
 }
 
+void Drafts::add_call(const std::vector<int>& tensors, ir::Group group) {
+  add(tensors[0], std::move(group));
+  for (const int tensor : tensors) set_writer(tensor, tensors_[tensors[0]].writer);
+}
+
 void Drafts::overwrite(int tensor, const Formula& offsets, const Formula& updates) {
   add(tensor, {.domain = updates.shape, .origins = updates.origins});
   pending_.back().draft.group.stores = {{home(tensor).slot, offsets.element, updates.element}};

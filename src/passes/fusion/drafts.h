@@ -32,6 +32,10 @@ class Drafts {
   void compute(int tensor, const Formula& formula);
   /// Adds a Group that fills the tensor. At each position of its domain it stores `element` at `position`, if given.
   void add(int tensor, ir::Group group, const std::optional<ir::Index>& position = {}, const ir::Expr& element = {});
+  /// Adds a Group whose call fills all these tensors.
+  void add_call(const std::vector<int>& tensors, ir::Group group);
+  /// Makes the tensor another name for one that a call has filled.
+  void alias(int tensor, int filled) { tensors_[tensor] = tensors_[filled]; }
   /// Adds a Group that stores each update at an offset into the tensor's buffer.
   void overwrite(int tensor, const Formula& offsets, const Formula& updates);
 

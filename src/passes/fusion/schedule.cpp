@@ -67,6 +67,10 @@ class Scheduler {
       schedule_concat(value);
     } else if (node.as<ir::Sort>()) {
       schedule_sort(value);
+    } else if (node.as<ir::Extern>()) {
+      schedule_extern(value);
+    } else if (const auto* result = node.as<ir::Result>()) {
+      drafts_.alias(value, first_results_.at(node.operands[0]) + result->position);
     } else {
       schedule_scatter(value);
     }
@@ -157,6 +161,36 @@ class Scheduler {
     drafts_.overwrite(value, formulas[1], formulas[2]);
   }
 
+  void schedule_extern(Value value) {
+    const ir::Node& node = graph_[value];
+    ir::ExternCall call{node.as<ir::Extern>()->function};
+    for (size_t position = 0; Formula operand : fusion_.roots[value].formulas) {
+      operand.origins = ir::joined(operand.origins, node.origins);
+      call.inputs.push_back(dense_view(operand, graph_[node.operands[position++]].dtype));
+    }
+    std::vector<int> results;
+    for (const auto& [dtype, shape] : node.as<ir::Extern>()->results) {
+      results.push_back(drafts_.add_tensor());
+      drafts_.allocate(results.back(), {Buffer::Kind::temporary, dtype}, shape, row_major(shape.size()));
+      call.outputs.push_back(drafts_.home(results.back()));
+    }
+    first_results_[value] = results[0];
+    drafts_.add_call(results, {.call = std::move(call), .origins = node.origins});
+  }
+
+  /// A buffer that holds the formula in row-major order, from its start.
+  View dense_view(const Formula& formula, DType dtype) {
+    const Expr& element = formula.element;
+    const View dense{.shape = formula.shape,
+                     .strides = lay_out(formula.shape, row_major(formula.shape.size())).strides};
+    if (element.op() == Op::load && drafts_.buffer_of(element.id()).dtype == dtype &&
+        drafts_.home(element.id()).offset_of(element.args()) == dense.offset_of(indices_of(formula.shape))) {
+      drafts_.keep(element.id());
+      return {drafts_.home(element.id()).slot, 0, dense.shape, dense.strides};
+    }
+    return copy_of(formula, dtype, constants_.contains(element) && !product(formula.shape).has(Op::symbol), 1);
+  }
+
   Buffer buffer_for(Value value) {
     return {constants_.contains(value) ? Buffer::Kind::prepared : Buffer::Kind::temporary, graph_[value].storage()};
   }
@@ -207,7 +241,7 @@ class Scheduler {
       if (is_constant && operand.layout != Operand::Layout::any) operand.layout = Operand::Layout::inner_last;
       const auto view = direct_view(formula.element, operand);
       formula.origins = ir::joined(formula.origins, graph_[call].origins);
-      views.push_back(view ? *view : copy_of(formula, operand.dtype, is_constant));
+      views.push_back(view ? *view : copy_of(formula, operand.dtype, is_constant, alignment_of(operand.dtype)));
       // Tactics look for contiguous axes, so an axis of extent 1 gets the stride that it would have in a dense tensor.
       View& added = views.back();
       Expr dense = 1;
@@ -242,10 +276,10 @@ class Scheduler {
     return divisible(view.offset, alignment_of(dtype));
   }
 
-  View copy_of(const Formula& formula, DType dtype, bool is_constant) {
+  View copy_of(const Formula& formula, DType dtype, bool is_constant, int pitch) {
     const int tensor = drafts_.add_tensor();
     const Buffer buffer{is_constant ? Buffer::Kind::prepared : Buffer::Kind::temporary, dtype};
-    drafts_.allocate(tensor, buffer, formula.shape, row_major(formula.shape.size()), alignment_of(dtype));
+    drafts_.allocate(tensor, buffer, formula.shape, row_major(formula.shape.size()), pitch);
     drafts_.keep(tensor);
     drafts_.compute(tensor, formula);
     return drafts_.home(tensor);
@@ -257,6 +291,7 @@ class Scheduler {
   Fusion fusion_;
   std::map<Value, AttentionQuantiser> attention_quantisers_;
   Drafts drafts_;
+  std::map<Value, int> first_results_;  ///< The tensor of each Extern's first result. The others follow it.
 };
 
 }  // namespace

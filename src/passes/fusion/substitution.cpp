@@ -74,7 +74,8 @@ class Substitution {
     const std::vector<Expr> reduces = map ? find_all(map->body, Op::reduce) : std::vector<Expr>{};
     if (!reduces.empty()) facts.terms = reduces.back().extent();
     facts.anchored = is_product(node) || !reduces.empty();
-    if (!constants_.contains(value) && !node.as<ir::Input>() && !node.as<ir::Concat>() && (!map || facts.anchored))
+    if (!constants_.contains(value) && !node.as<ir::Input>() && !node.as<ir::Concat>() && !node.as<ir::Result>() &&
+        (!map || facts.anchored))
       ++facts.level;
     if (!map || facts.anchored) return;
     for (const Value operand : node.operands) {
@@ -189,8 +190,10 @@ class Substitution {
       root.formulas = {{node.shape, map->body, node.origins}};
     } else if (node.as<ir::Concat>()) {
       place_parts(value);
-    } else if (node.as<ir::Scatter>()) {
+    } else if (node.as<ir::Scatter>() || node.as<ir::Extern>()) {
       for (const Value operand : node.operands) root.formulas.push_back(whole(operand));
+    } else if (node.as<ir::Result>()) {
+      root.formulas = {{{}, ir::load(node.operands[0], graph_[node.operands[0]].dtype, {})}};
     } else if (!node.operands.empty()) {
       root.operands = operands_of(graph_, node);
       for (const Operand& operand : root.operands) root.formulas.push_back({operand.shape, operand.element});

@@ -1,0 +1,4 @@
+// A name that programs include: it brings the interfaces of plugins.
+#pragma once
+
+#include "stoker/plugins/v2.h"

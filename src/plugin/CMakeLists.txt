@@ -1,0 +1,1 @@
+stoker_layer(plugin network ir)
