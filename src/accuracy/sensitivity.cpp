@@ -101,16 +101,52 @@ class Trials {
   std::vector<std::vector<double>> wanted_;
 };
 
-struct Group {
-  Names tensors;
-  double error = 0;
-};
+class Search {
+ public:
+  Search(const Trials& trials, Names candidates, double error) : trials_(trials), groups_{{candidates, error}} {}
 
-double error_of_all(const std::vector<Group>& groups) {
-  double error = 0;
-  for (const Group& group : groups) error = std::hypot(error, group.error);
-  return error;
-}
+  /// Of the tensors that are kept, going by their groups' errors.
+  double estimate() const {
+    double error = 0;
+    for (const Group& group : groups_) error = std::hypot(error, group.error);
+    return error;
+  }
+
+  void give_up_until(double goal, std::vector<std::string>& given_up) {
+    while (estimate() > goal) {
+      const auto worst = std::ranges::max_element(groups_, {}, &Group::error);
+      const Names tensors = worst->tensors;
+      groups_.erase(worst);
+      if (tensors.size() == 1 || builds_ >= kMostBuilds) {
+        given_up.insert(given_up.end(), tensors.begin(), tensors.end());
+        continue;
+      }
+      for (const Names half : {tensors.first(tensors.size() / 2), tensors.subspan(tensors.size() / 2)})
+        groups_.push_back({half, error_with(half)});
+    }
+  }
+
+  double error_of_the_kept() {
+    std::vector<std::string> kept;
+    for (const Group& group : groups_) kept.insert(kept.end(), group.tensors.begin(), group.tensors.end());
+    return error_with(kept);
+  }
+
+ private:
+  struct Group {
+    Names tensors;
+    double error = 0;
+  };
+
+  double error_with(Names quantised) {
+    ++builds_;
+    return trials_.error_with(quantised);
+  }
+
+  const Trials& trials_;
+  std::vector<Group> groups_;
+  int builds_ = 0;
+};
 
 }  // namespace
 
@@ -118,23 +154,14 @@ Sensitivity find_sensitivity(const Network& network, const BuildOptions& options
                              std::span<const Tensors> batches, double tolerance, const Device& device) {
   const Trials trials(network, options, candidates, batches, device);
   Sensitivity found{trials.error_with(candidates)};
-  std::vector<Group> groups{{candidates, found.error}};
-  for (int builds = 0; error_of_all(groups) > tolerance;) {
-    const auto worst = std::ranges::max_element(groups, {}, &Group::error);
-    const Names tensors = worst->tensors;
-    groups.erase(worst);
-    if (tensors.size() == 1 || builds >= kMostBuilds) {
-      found.too_frail.insert(found.too_frail.end(), tensors.begin(), tensors.end());
-      continue;
-    }
-    for (const Names half : {tensors.first(tensors.size() / 2), tensors.subspan(tensors.size() / 2)})
-      groups.push_back({half, trials.error_with(half)});
-    builds += 2;
+  found.error_without_them = found.error;
+  Search search(trials, candidates, found.error);
+  // Where errors reinforce each other the estimate is too low, and the goal is lowered to match.
+  for (double goal = tolerance; found.error_without_them > tolerance && search.estimate() > goal;) {
+    search.give_up_until(goal, found.too_frail);
+    found.error_without_them = search.error_of_the_kept();
+    goal = search.estimate() * tolerance / std::max(found.error_without_them, tolerance);
   }
-
-  std::vector<std::string> kept;
-  for (const Group& group : groups) kept.insert(kept.end(), group.tensors.begin(), group.tensors.end());
-  found.error_without_them = found.too_frail.empty() ? found.error : trials.error_with(kept);
   return found;
 }
 

@@ -34,6 +34,20 @@ def three_layers(batch="4"):
     )
 
 
+def one_frail_tensor():
+    """The values of `high` ride on a large offset, which the next layer takes away."""
+    b = dense(32, 32, seed=1)
+    return model(
+        """(float[16, 32] x) => (float[16, 32] y) {
+            up = MatMul(x, a)  bent = Tanh(up)  high = Add(bent, offset)  mid = MatMul(high, b)  low = Sub(mid, back)
+            act = Tanh(low)  y = MatMul(act, a) }""",
+        a=dense(32, 32),
+        b=b,
+        offset=np.full(32, 100, np.float32),
+        back=100 * b.sum(0),
+    )
+
+
 def layers(stoker, network, *flags):
     path = stoker.new_file(".json")
     device = [] if any(flag.startswith("--target") for flag in flags) else [f"--device={stoker.device}"]

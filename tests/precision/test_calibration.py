@@ -4,7 +4,7 @@ import struct
 
 import numpy as np
 import pytest
-from layered import dense, error, layers, model, normal, product_of, samples, three_layers
+from layered import dense, error, layers, model, normal, one_frail_tensor, product_of, samples, three_layers
 
 
 def build(stoker, network, *flags):
@@ -138,17 +138,7 @@ def test_a_folder_must_hold_samples(cpu_stoker):
 
 @pytest.mark.parametrize("kind", ["INT8", "FP8"])
 def test_only_the_tensor_that_cannot_bear_8_bits_stays_wide(cpu_stoker, kind):
-    """Its values ride on a large offset, which the next layer takes away."""
-    b = dense(32, 32, seed=1)
-    network = model(
-        """(float[16, 32] x) => (float[16, 32] y) {
-            up = MatMul(x, a)  bent = Tanh(up)  high = Add(bent, offset)  mid = MatMul(high, b)  low = Sub(mid, back)
-            act = Tanh(low)  y = MatMul(act, a) }""",
-        a=dense(32, 32),
-        b=b,
-        offset=np.full(32, 100, np.float32),
-        back=100 * b.sum(0),
-    )
+    network = one_frail_tensor()
     flags = [f"--{kind.lower()}", samples(cpu_stoker, {"x": normal(16, 32)})]
     steps = layers(cpu_stoker, network, *flags)
     assert [product_of(steps, node)["Precision"] for node in ("up", "mid", "y")] == [kind, "FP32", kind]

@@ -6,7 +6,7 @@ import shlex
 import numpy as np
 import onnx
 import pytest
-from layered import dense, error, model, normal, samples, three_layers
+from layered import dense, error, model, normal, one_frail_tensor, samples, three_layers
 
 
 def verify(stoker, network, inputs, *flags):
@@ -86,6 +86,14 @@ def test_cancellation_is_rounding_and_is_mended_upstream(stoker):
     assert (passed, culprits(printed)) == (False, ["d"])
     assert "Cause: rounding" in printed
     assert verify(stoker, network, inputs, "--fp16", "--noTF32", "--tolerance=0.02", fix_in(printed))[0]
+
+
+def test_a_node_that_8_bits_spoil_is_taken_to_16(stoker):
+    inputs = {"x": normal(16, 32)}
+    flags = ["--best", "--calibTolerance=inf", samples(stoker, inputs)]
+    passed, printed = verify(stoker, one_frail_tensor(), inputs, *flags, "--fix")
+    assert (passed, fix_in(printed)) == (False, "--layerPrecisions=mid:fp16")
+    assert verify(stoker, one_frail_tensor(), inputs, *flags, fix_in(printed))[0]
 
 
 def ranking():
