@@ -83,6 +83,7 @@ const char* getOperatorName(int32_t index) noexcept {
     static const std::vector<std::string> names = [] {
       std::vector<std::string> all;
       for (const ops::Operator& row : ops::all_operators()) {
+        if (row.domain == "stoker") continue;  // only the library itself writes these
         const bool is_bare = row.domain.empty() || row.domain == ops::kAnyDomain;
         all.push_back(is_bare ? std::string(row.name) : fmt::format("{}.{}", row.domain, row.name));
       }

@@ -1,5 +1,6 @@
 stoker_tests(api stoker)
 target_include_directories(test_api SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
+add_subdirectory(plugins)
 if(CUDAToolkit_FOUND)
   add_subdirectory(cuda)
 endif()

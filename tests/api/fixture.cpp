@@ -1,5 +1,6 @@
 #include "api/fixture.h"
 
+#include <algorithm>
 #include <functional>
 #include <numeric>
 #include <stdexcept>
@@ -7,14 +8,19 @@
 namespace api_test {
 namespace {
 
+size_t count_of(const Shape& shape) {
+  return std::accumulate(shape.begin(), shape.end(), size_t{1}, std::multiplies());
+}
+
 /// A tensor's memory on the device, bound to a context.
 class Binding {
  public:
   Binding(IExecutionContext& context, stoker::IDevice& device, const char* name)
       : type_(context.getEngine().getTensorDataType(name)) {
     const Shape shape = shape_of(context.getTensorShape(name));
-    count_ = std::accumulate(shape.begin(), shape.end(), size_t{1}, std::multiplies());
-    host_.resize(count_ * stoker::getTypeInfo(type_).bytes);
+    count_ = count_of(shape);
+    const bool data_decides = std::ranges::count(shape, -1) != 0;
+    host_.resize(data_decides ? context.getMaxOutputSize(name) : count_ * stoker::getTypeInfo(type_).bytes);
     buffer_.reset(device.allocate(host_.size()));
     EXPECT_TRUE(context.setTensorAddress(name, buffer_->data()));
   }
@@ -25,7 +31,8 @@ class Binding {
     EXPECT_TRUE(stream.copy(buffer_->data(), host_.data(), host_.size()));
   }
 
-  Floats read(stoker::IStream& stream) {
+  Floats read(stoker::IStream& stream, const Dims& dims) {
+    count_ = count_of(shape_of(dims));
     EXPECT_TRUE(stream.copy(host_.data(), buffer_->data(), host_.size()) && stream.synchronize());
     Floats values(count_);
     stoker::convertElements(type_, host_.data(), DataType::kFLOAT, values.data(), count_);
@@ -59,7 +66,7 @@ Feed run(IExecutionContext& context, const Feed& inputs) {
   Feed outputs;
   for (int index = 0; index < engine.getNbIOTensors(); ++index)
     if (const char* name = engine.getIOTensorName(index); stoker::getIOMode(engine, index) == TensorIOMode::kOUTPUT)
-      outputs[name] = bindings.at(name).read(*stream);
+      outputs[name] = bindings.at(name).read(*stream, context.getTensorShape(name));
   return outputs;
 }
 

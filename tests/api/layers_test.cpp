@@ -1,21 +1,12 @@
 #include <array>
 #include <cmath>
 
-#include "api/fixture.h"
+#include "api/layer_fixture.h"
 
 namespace api_test {
 namespace {
 
 using Layers = ApiTest;
-
-ITensor& result(ILayer* layer) { return *layer->getOutput(0); }
-Shape result_shape(ILayer* layer) { return shape_of(result(layer).getDimensions()); }
-
-Floats counting(int count) {
-  Floats values(count);
-  for (int index = 0; index < count; ++index) values[index] = static_cast<float>(index + 1);
-  return values;
-}
 
 TEST_F(Layers, ASmallCnnGivesTheValuesWorkedOutByHand) {
   // The image counts from 1 to 9. The first filter sums its window: 12 16 24 28, less 14. The second takes the

@@ -41,6 +41,8 @@ Items plugin_call(Node& node) {
   const plugin::Record record = source.applicant ? plugin::Record{.number = node.graph().size(),
                                                                   .terms = source.applicant->negotiate(types, given)}
                                                  : plugin::record_in(source.attributes);
+  STOKER_CHECK(record.terms.inputs.size() == operands, "it has {} inputs, and its plugin takes {}", operands,
+               record.terms.inputs.size());
   std::vector<Tensor> results = call(node, plugin::function_of(record, source.name), record.terms, given);
 
   const std::vector<Shape> shapes = shapes_of(record.terms.shapes, given, [&](int output, const Expr& upper) {

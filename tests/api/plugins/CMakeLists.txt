@@ -1,0 +1,8 @@
+foreach(style registering listing)
+  add_library(${style}_plugins MODULE library.cpp)
+  target_link_libraries(${style}_plugins PRIVATE stoker)
+  string(TOUPPER ${style} name)
+  target_compile_definitions(test_api PRIVATE ${name}_LIBRARY="$<TARGET_FILE:${style}_plugins>")
+  add_dependencies(test_api ${style}_plugins)
+endforeach()
+target_compile_definitions(listing_plugins PRIVATE LISTS_CREATORS)
