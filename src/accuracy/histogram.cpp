@@ -32,8 +32,10 @@ double Histogram::edge(int bins) const { return std::min(peak_, limit_ * bins / 
 
 double Histogram::range_holding(double share) const {
   double may_lie_beyond = (1 - share) * std::reduce(counts_.begin(), counts_.end(), zeros_);
-  for (int bins = kBins; share < 1 && bins > 0; --bins)
-    if ((may_lie_beyond -= counts_[bins - 1]) < 0) return edge(bins);
+  for (int bins = kBins; share < 1 && bins > 0; --bins) {
+    may_lie_beyond -= counts_[bins - 1];
+    if (may_lie_beyond < 0) return edge(bins);
+  }
   return peak_;
 }
 
