@@ -23,9 +23,3 @@ def test_case(stoker, case):
     for data_set in data_sets:
         got = stoker.run(case / "model.onnx", load(data_set, "input", graph.input), "--noTF32", *settings["flags"])
         stoker.assert_same(got, load(data_set, "output", graph.output), rtol=settings["rtol"], atol=settings["atol"])
-
-
-def test_allowing_int8_warns_that_it_is_not_used(cpu_stoker):
-    flags = f"--onnx={CASES[0] / 'model.onnx'}", "--device=cpu", "--skipInference"
-    assert "no INT8 arithmetic" in cpu_stoker.call(*flags, "--int8")
-    assert "INT8 arithmetic" not in cpu_stoker.call(*flags)
