@@ -112,6 +112,7 @@ struct Group {
   std::variant<std::monostate, Product, FusedAttention, RowSort, ExternCall> call;
   std::vector<Store> stores;
   std::vector<std::string> origins;
+  bool rough_levels = false;  ///< What it quantises need be no more exact than half precision.
 
   template <class Kind>
   const Kind* as() const {

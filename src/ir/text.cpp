@@ -225,7 +225,7 @@ std::string to_string(const Group& group) {
   for (size_t number = 0; const Slot& slot : group.slots)
     text += fmt::format(" %{}:{}{}[{}]", number++, slot.constant ? "const " : "", info(slot.dtype).name,
                         to_string(slot.count));
-  text += "\n" + std::visit(Describe{}, group.call);
+  text += (group.rough_levels ? " rough\n" : "\n") + std::visit(Describe{}, group.call);
   for (const Store& store : group.stores)
     text += fmt::format("  %{}[{}] = {}\n", store.slot, to_string(store.offset), to_string(store.value));
   return text;

@@ -59,6 +59,18 @@ class SiteFinder {
     return input < node.inputs.size() && node.inputs[input] != kAbsent ? facts_[node.inputs[input]] : Facts{};
   }
 
+  bool pools_globally(const Node& node) const {
+    if (!is_any(node, {"ReduceMax", "ReduceMean"})) return is_any(node, {"GlobalAveragePool", "GlobalMaxPool"});
+    // A norm reduces one axis, or else its result meets the tensor again.
+    if (const auto axes = node.attributes.find("axes"); axes != node.attributes.end()) {
+      const auto* list = std::get_if<std::vector<int64_t>>(&axes->second);
+      return list != nullptr && list->size() > 1;
+    }
+    if (!of(node, 1).constant) return false;
+    const std::optional<HostTensor>& axes = network_.tensors[node.inputs[1]].weights;
+    return !axes || axes->count() > 1;
+  }
+
   Facts deduce(const Node& node) const {
     const auto all = [&](const auto& test) {
       return std::ranges::all_of(node.inputs, [&](TensorId id) { return id == kAbsent || test(facts_[id]); });
@@ -66,7 +78,7 @@ class SiteFinder {
     const bool selects = is_any(node, {"AveragePool", "Flatten", "Identity", "MaxPool", "Reshape", "Slice", "Split",
                                        "Squeeze", "Transpose", "Unsqueeze"});
     return {.constant = all([](const Facts& x) { return x.constant; }),
-            .pooled = is_any(node, {"GlobalAveragePool", "GlobalMaxPool"}) || (selects && of(node, 0).pooled) ||
+            .pooled = pools_globally(node) || (selects && of(node, 0).pooled) ||
                       all([](const Facts& x) { return x.constant || x.pooled; }),
             .convolved = is_any(node, {"Conv"}) || (is_any(node, {"BatchNormalization"}) && of(node, 0).convolved),
             .nonnegative = is_any(node, {"Relu", "Sigmoid", "Softmax"}) || (selects && of(node, 0).nonnegative) ||

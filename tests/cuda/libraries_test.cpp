@@ -139,6 +139,12 @@ TEST_P(Library, CublasLtMultiplies) {
   check_each_epilogue(transposed, DType::f32);
 }
 
+TEST_P(Library, CublasLtMultipliesLevels) {
+  if (!use("cublaslt", cuda::versions_for_driver("libcublasLt.so"))) GTEST_SKIP() << "cuBLASLt is not installed";
+  check(requantised(matmul_group(DType::i8, 1, 100, 64, 144)));
+  if (target().has_fp8()) check(requantised(matmul_group(DType::f8e4m3, 1, 100, 64, 144)));
+}
+
 TEST_P(Library, CudnnConvolves) {
   if (!use("cudnn", {"libcudnn.so.9"})) GTEST_SKIP() << "cuDNN is not installed";
   const ir::WindowAxis sparse{.size = 3, .stride = 2, .dilation = 2, .before = 2, .after = 2};

@@ -66,9 +66,11 @@ int64_t code_size(const Expr& expr) {
 Emitter::Emitter(const ir::Group& group, int width)
     : width_(width),
       slots_(group.slots),
-      stores_halves_(std::ranges::all_of(
-          group.stores,
-          [&](const ir::Store& x) { return is_half(group.slots[x.slot].dtype) || as_quantised(x.value); })),
+      stores_halves_(std::ranges::all_of(group.stores,
+                                         [&](const ir::Store& x) {
+                                           return is_half(group.slots[x.slot].dtype) ||
+                                                  (group.rough_levels && as_quantised(x.value));
+                                         })),
       lane_(ir::index(kLaneIndex, width)) {
   if (width > 1) bind(lane_, "lane");
 }

@@ -2,6 +2,7 @@
 #include "cuda/libraries/cublas_lt.h"
 
 #include <bit>
+#include <map>
 #include <numeric>
 
 #include "cuda/libraries/cublas_lt_api.h"
@@ -28,6 +29,13 @@ template <class Attribute, class Value>
 void set(const Entry<void*, Attribute, const void*, size_t>& setter, const Handle& object, Attribute attribute,
          Value value) {
   setter(object.get(), attribute, &value, sizeof value);
+}
+
+lt::Type type_of(DType dtype) {
+  static const std::map<DType, lt::Type> types{{DType::f32, lt::kF32},   {DType::f16, lt::kF16},
+                                               {DType::bf16, lt::kBf16}, {DType::i8, lt::kI8},
+                                               {DType::i32, lt::kI32},   {DType::f8e4m3, lt::kF8e4m3}};
+  return types.at(dtype);
 }
 
 /// A batch of matrices that are each `lines` runs of `length` adjacent elements.
@@ -86,7 +94,7 @@ std::optional<Gemm> gemm_of(const ir::Group& group) {
   const ir::Product& product = *group.as<ir::Product>();
   const auto domain = static_domain(group);
   const DType dtype = group.slots[product.a.slot].dtype;
-  if (!domain || dtype == DType::f64 || size_of(dtype) == 1) return std::nullopt;
+  if (!domain || dtype == DType::f64 || dtype == DType::u8) return std::nullopt;
   const auto [batches, rows, columns] = *domain;
   const int64_t depth = *product.b.shape.back().integer();
   const auto pixels = matrix_of(group, product.a, product.window);
@@ -94,20 +102,21 @@ std::optional<Gemm> gemm_of(const ir::Group& group) {
   const auto b = layout_of(*matrix_of(group, product.b), columns, depth);
   if (!a || !b) return std::nullopt;
 
+  const DType sums = dtype == DType::i8 ? DType::i32 : DType::f32;
   const auto with = [&, batches = batches, rows = rows, columns = columns](const LibraryStores& stores) {
     const auto out = layout_of(stores.out, rows, columns);
     const auto residual = layout_of(stores.residual.value_or(stores.out), rows, columns);
-    const bool fits = out && residual && (stores.out.dtype == dtype || stores.out.dtype == DType::f32) &&
+    const bool fits = out && residual && (stores.out.dtype == dtype || stores.out.dtype == sums) &&
                       (!stores.bias || stores.bias->strides[0] == 0);
     if (!fits) return std::optional<Gemm>();
     return std::optional(
         Gemm{static_cast<int32_t>(batches), product.tf32 && dtype == DType::f32, *a, *b, *residual, *out, stores});
   };
-  const auto fused = fused_stores(group);
+  const auto fused = size_of(dtype) > 1 ? fused_stores(group) : std::nullopt;
   if (auto gemm = fused ? with(*fused) : std::nullopt) return gemm;
-  // The sums stay f32, since the stores may scale down what would overflow a narrow type.
+  // The sums stay wide, since the stores may scale down what would overflow a narrow type.
   const int64_t pitch = (columns + 3) / 4 * 4;
-  return with(staged_stores(group, DType::f32, {rows * pitch, pitch, 1}));
+  return with(staged_stores(group, sums, {rows * pitch, pitch, 1}));
 }
 
 class GemmKernel final : public plan::Kernel {
@@ -130,19 +139,19 @@ class GemmKernel final : public plan::Kernel {
     const LibraryStores& stores = gemm_.stores;
     // The bias's address is part of the operation, and differs between contexts.
     const Handle matmul = operation(stores.bias ? address_of(*stores.bias, arguments) : nullptr);
-    const float alpha = 1;
-    const float beta = stores.residual ? 1 : 0;
+    const uint32_t alpha = is_integral() ? 1 : std::bit_cast<uint32_t>(1.0F);
+    const uint32_t beta = stores.residual ? alpha : 0;
     api().cublasLtMatmul(handle_->get(), matmul.get(), &alpha, at(gemm_.b), b_.get(), at(gemm_.a), a_.get(), &beta,
                          at(gemm_.residual), residual_.get(), at(gemm_.out), out_.get(), &choice_.algorithm,
                          arguments.workspace, choice_.workspace_bytes, arguments.stream);
   }
 
  private:
+  bool is_integral() const { return gemm_.out.matrix.dtype == DType::i32; }
+
   Handle describe(const Layout& layout) const {
-    const DType dtype = layout.matrix.dtype;
-    const lt::Type type = dtype == DType::f16 ? lt::kF16 : dtype == DType::bf16 ? lt::kBf16 : lt::kF32;
-    Handle described = context_.own(api().cublasLtMatrixLayoutDestroy, api().cublasLtMatrixLayoutCreate, type,
-                                    layout.length, layout.lines, layout.pitch);
+    Handle described = context_.own(api().cublasLtMatrixLayoutDestroy, api().cublasLtMatrixLayoutCreate,
+                                    type_of(layout.matrix.dtype), layout.length, layout.lines, layout.pitch);
     if (gemm_.batches > 1) {
       set(api().cublasLtMatrixLayoutSetAttribute, described, lt::kBatchCount, gemm_.batches);
       set(api().cublasLtMatrixLayoutSetAttribute, described, lt::kBatchStride, layout.matrix.strides[0]);
@@ -152,8 +161,9 @@ class GemmKernel final : public plan::Kernel {
 
   Handle operation(const void* bias) const {
     const auto& setter = api().cublasLtMatmulDescSetAttribute;
-    Handle matmul = context_.own(api().cublasLtMatmulDescDestroy, api().cublasLtMatmulDescCreate,
-                                 gemm_.tf32 ? lt::kComputeTf32 : lt::kComputeF32, lt::kF32);
+    const lt::Compute compute = is_integral() ? lt::kComputeI32 : gemm_.tf32 ? lt::kComputeTf32 : lt::kComputeF32;
+    Handle matmul = context_.own(api().cublasLtMatmulDescDestroy, api().cublasLtMatmulDescCreate, compute,
+                                 is_integral() ? lt::kI32 : lt::kF32);
     set(setter, matmul, lt::kOperationA, gemm_.b.rows_are_lines ? lt::kTransposed : lt::kPlain);
     set(setter, matmul, lt::kOperationB, gemm_.a.rows_are_lines ? lt::kPlain : lt::kTransposed);
     const int epilogue = (gemm_.stores.relu ? lt::kRelu : 0) | (gemm_.stores.bias ? lt::kBias : 0);

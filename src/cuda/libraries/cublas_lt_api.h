@@ -7,8 +7,8 @@
 namespace stoker::cuda::lt {
 
 enum Status { kNotSupported = 15 };
-enum Type { kF32 = 0, kF16 = 2, kBf16 = 14 };
-enum Compute { kComputeF32 = 68, kComputeTf32 = 77 };
+enum Type { kF32 = 0, kF16 = 2, kI8 = 3, kI32 = 10, kBf16 = 14, kF8e4m3 = 28 };
+enum Compute { kComputeF32 = 68, kComputeI32 = 72, kComputeTf32 = 77 };
 enum Operation { kPlain = 0, kTransposed = 1 };
 enum Epilogue { kNoEpilogue = 1, kRelu = 2, kBias = 4 };
 enum Reduction { kReduceInComputeType = 2 };

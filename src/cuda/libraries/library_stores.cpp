@@ -50,7 +50,7 @@ std::optional<Expr> rectified(const Expr& value) {
 }
 
 ir::Group helper_of(const ir::Group& group, const Matrix& staging, const Expr& count) {
-  ir::Group helper{.slots = group.slots, .origins = group.origins};
+  ir::Group helper{.slots = group.slots, .origins = group.origins, .rough_levels = group.rough_levels};
   helper.slots.push_back({.dtype = staging.dtype, .count = count});
   return helper;
 }
@@ -121,7 +121,7 @@ LibraryStores staged_stores(const ir::Group& group, DType sums, const std::array
   const Expr offset = offset_in(staging, group.domain);
   ir::Group helper = helper_of(group, staging, offset.bounds().high + 1);
   helper.domain = group.domain;
-  const Expr sum = ir::load(staging.slot, sums, {offset});
+  const Expr sum = cast(ir::load(staging.slot, sums, {offset}), DType::f32);
   for (const ir::Store& store : group.stores)
     helper.stores.push_back({store.slot, ir::replace(store.offset, ir::accumulator(), sum),
                              ir::replace(store.value, ir::accumulator(), sum)});

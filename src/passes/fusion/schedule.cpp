@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "ir/levels.h"
 #include "passes/fusion/attention_result.h"
 #include "passes/fusion/drafts.h"
 #include "passes/fusion/share_kernels.h"
@@ -41,6 +42,11 @@ class Scheduler {
       drafts_.compute(tensor, output);
     }
     ir::Program program = drafts_.finish();
+    for (ir::Group& step : program.steps)
+      step.rough_levels =
+          options_.narrow_type != DType::f32 && std::ranges::any_of(step.stores, [](const ir::Store& store) {
+            return as_quantised(store.value).has_value();
+          });
     if (options_.optimise) share_kernels(program);
     for (const Value input : graph_.inputs) program.inputs.push_back({graph_[input].dtype, graph_[input].shape});
     for (const Value output : graph_.outputs) program.outputs.push_back({graph_[output].dtype, graph_[output].shape});
