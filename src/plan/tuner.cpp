@@ -49,36 +49,55 @@ class Rehearsal {
 
  private:
   static constexpr const char* kPhase = "Timing tactics";
+  static constexpr double kShortStepMilliseconds = 0.02;
+  static constexpr size_t kMostBytesOfShortStep = 64 << 20;
+
+  struct Launch {
+    const Kernel* kernel = nullptr;
+    std::vector<void*> slots;
+  };
 
   void walk(const Job& job, std::vector<Memory> weights) {
     const ir::Program& program = *job.program;
-    const BufferMap buffers(job.program, std::move(weights), lay_out(buffer_lifetimes(program)));
+    std::vector<Lifetime> lifetimes = buffer_lifetimes(program);
+    // What a short step reads is kept a step longer, so that it can run again after the next.
+    for (Lifetime& lifetime : lifetimes) lifetime.last += lifetime.bytes <= kMostBytesOfShortStep ? 1 : 0;
+    const BufferMap buffers(job.program, std::move(weights), lay_out(lifetimes));
     const Memory arena = device_.allocate(buffers.layout().bytes);
     const Tensors inputs(device_, program.inputs, job.typical_symbols, /*filled=*/true);
     const Tensors outputs(device_, program.outputs, job.typical_symbols, /*filled=*/false);
     const Bindings bindings{inputs.addresses, outputs.addresses, job.typical_symbols, arena.get()};
 
+    Launch previous;
     for (const ir::Group& group : program.steps) {
       const std::vector<void*> slots = buffers.addresses(group, bindings);
-      const Arguments arguments{slots, job.typical_symbols};
       Contest& contest = contests_.of(group);
-      if (contest.is_open()) race(contest, group, arguments);
-      const auto run = [&](const Kernel& kernel) { device_.execute(work_of(kernel, arguments)); };
-      contest.settle([&](Contest::Candidate& candidate) { return contest.try_out(candidate, run); });
+      // A plugin cannot always be timed in a chain with others.
+      const bool is_plugin = group.as<ir::ExternCall>() != nullptr;
+      if (contest.is_open()) race(contest, is_plugin ? Launch() : previous, slots, job);
+      const auto run = [&](const Kernel& kernel) { device_.execute(work_of({{&kernel, slots}}, job)); };
+      const auto& winner =
+          contest.settle([&](Contest::Candidate& candidate) { return contest.try_out(candidate, run); });
+      previous = is_plugin ? Launch() : Launch{winner->kernel.get(), slots};
     }
   }
 
-  void race(Contest& contest, const ir::Group& group, const Arguments& arguments) {
+  /// How much of a kernel's start is hidden depends on the kernel before it. So where that one is short, each contender
+  /// is timed behind it, and is charged with what it adds.
+  void race(Contest& contest, const Launch& previous, const std::vector<void*>& slots, const Job& job) {
+    const double before = previous.kernel ? device_.time(work_of({previous}, job)) : INFINITY;
+    const auto cost_of = [&](const Launch& launch) {
+      if (before <= kShortStepMilliseconds) return device_.time(work_of({previous, launch}, job)) - before;
+      const Device::Work work = work_of({launch}, job);
+      if (contest.group().as<ir::ExternCall>()) device_.execute(work);  // its first run sets it up
+      return time_of(device_, contest.group(), work);
+    };
     const Contest::Candidate* winner = nullptr;
     double best = INFINITY;
     const std::string description = contest.description();
     for (Contest::Candidate* candidate : contest.contenders()) {
       double milliseconds = 0;
-      const auto time = [&](const Kernel& kernel) {
-        const Device::Work work = work_of(kernel, arguments);
-        if (group.as<ir::ExternCall>()) device_.execute(work);  // its first run sets it up
-        milliseconds = time_of(device_, group, work);
-      };
+      const auto time = [&](const Kernel& kernel) { milliseconds = cost_of({&kernel, slots}); };
       if (!contest.try_out(*candidate, time)) continue;
       settings_.log(Severity::verbose, "Timed {:9.2f} us {} for {}", milliseconds * 1e3, candidate->tactic->name(),
                     description);
@@ -91,12 +110,12 @@ class Rehearsal {
     report(settings_.progress, kPhase, ++done_, total_);
   }
 
-  Device::Work work_of(const Kernel& kernel, Arguments arguments) {
-    arguments.workspace = workspace_.reserve(kernel);
+  Device::Work work_of(std::vector<Launch> launches, const Job& job) {
+    void* workspace = nullptr;
+    for (const Launch& launch : launches) workspace = workspace_.reserve(*launch.kernel);
     workspace_.trim();
-    return [&kernel, arguments](Stream stream) mutable {
-      arguments.stream = stream;
-      kernel.run(arguments);
+    return [launches = std::move(launches), &job, workspace](Stream stream) {
+      for (const Launch& launch : launches) launch.kernel->run({launch.slots, job.typical_symbols, workspace, stream});
     };
   }
 

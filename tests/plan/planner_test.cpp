@@ -99,6 +99,32 @@ class Planner : public testing::Test {
   plan::Answers answers_;
 };
 
+TEST_F(Planner, TimesBehindAShortStepWhoseInputIsKept) {
+  struct CountingDevice : ScriptedDevice {
+    std::vector<int> kernels_timed;
+
+    double time(const Work& work) override {
+      const int before = runs;
+      const double milliseconds = ScriptedDevice::time(work);
+      kernels_timed.push_back(runs - before);
+      return milliseconds;
+    }
+  };
+  ir::Program program = doubling(4);
+  program.steps[2] = sum(4, 3, 3, kCount / 2);
+  for (const double milliseconds : {0.005, 1.0}) {
+    CountingDevice device;
+    device.scripts = {{"one", milliseconds}, {"other", milliseconds}};
+    std::set<void*> written;
+    device.observer = [&](const plan::Arguments& step) { written.insert(step.slots[2]); };
+    plan::Answers answers;
+    plan::tune(device, std::vector{job_of(program)}, settings_, answers);
+    const int kernels = milliseconds < 1 ? 2 : 1;
+    EXPECT_EQ(device.kernels_timed, (std::vector{1, 1, 1, kernels, kernels}));
+    EXPECT_EQ(written.size(), 4);
+  }
+}
+
 /// Keeps the slots of each step that reaches it, whether issued or replayed.
 struct RecordingDevice : ScriptedDevice {
   using Steps = std::vector<std::vector<void*>>;
@@ -206,7 +232,7 @@ TEST_F(Planner, TheWorkspaceLimitIsACapAndNoAllocation) {
   settings_.workspace_limit = 1 << 20;
   EXPECT_EQ(tuned_tactic(), "modest");
   EXPECT_THAT(run(load().front()), Each(16));
-  EXPECT_LE(device_.largest_allocation, 2 * kBytes + 512);
+  EXPECT_LE(device_.largest_allocation, 3 * kBytes);  // the tuner's arena
 }
 
 TEST_F(Planner, TimesNothingWithOneCandidateOrAtLevelZero) {
@@ -243,7 +269,7 @@ TEST_F(Planner, TimesLaterStepsOnWhatEarlierOnesMakeOfRandomInputs) {
     EXPECT_GT(std::set(values, values + kCount).size(), kCount / 2);
   };
   tune();
-  EXPECT_EQ(device_.timings, 4);
+  EXPECT_EQ(device_.timings, 5);  // two for each step, and the first one's winner again
 }
 
 TEST_F(Planner, ReportsProgressAndStopsWhenCancelled) {
