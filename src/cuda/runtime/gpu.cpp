@@ -20,8 +20,11 @@ ir::Target target_of(int device) {
 }
 
 int current_ordinal() {
+  // Asking for the device of no context is harmless, but compute-sanitizer counts it as an error.
+  void* context = nullptr;
+  driver().cuCtxGetCurrent.status(&context);
   int device = 0;
-  return driver().cuCtxGetDevice.status(&device) == 0 ? device : 0;
+  return context != nullptr && driver().cuCtxGetDevice.status(&device) == 0 ? device : 0;
 }
 
 }  // namespace
