@@ -80,10 +80,13 @@ Worker::Worker(const std::string& program, const std::string& setting) {
 }
 
 Worker::~Worker() {
-  shutdown(socket_, SHUT_RDWR);  // Closing would not do if a fork of this process held the socket too.
+  dismiss();
   close(socket_);
   TEMP_FAILURE_RETRY(waitpid(process_, nullptr, 0));
 }
+
+// Closing would not do if a fork of this process held the socket too.
+void Worker::dismiss() const { shutdown(socket_, SHUT_RDWR); }
 
 Message Worker::ask(const Message& request) const {
   std::optional<Message> reply = send_message(socket_, request) ? receive_message(socket_) : std::nullopt;

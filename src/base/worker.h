@@ -20,6 +20,8 @@ class Worker {
 
   /// Throws if the program has ended.
   Message ask(const Message& request) const;
+  /// Tells the program to end. The destructor does so too, and waits for it.
+  void dismiss() const;
 
  private:
   int socket_ = -1;

@@ -132,6 +132,8 @@ void Contests::compile() {
   std::vector<std::pair<Contest*, Contest::Candidate*>> work;
   for (Contest& contest : contests_)
     for (Contest::Candidate* candidate : contest.contenders()) work.emplace_back(&contest, candidate);
+  // The slowest go first, so that no core is left with one at the end: sorts, attention, products, and then the rest.
+  std::ranges::stable_sort(work, std::greater(), [](const auto& item) { return item.first->group().call.index(); });
 
   const std::string phase = "Compiling kernels";
   const int total = static_cast<int>(work.size());

@@ -38,6 +38,7 @@ class Contest {
   Contest(const Entry& entry, Device& device, const Settings& settings, Binaries& binaries);
 
   const Hash& key() const { return key_; }
+  const ir::Group& group() const { return group_; }
   /// The kind, sizes and origins of the Group.
   std::string description() const;
   /// Whether it has several candidates, and no answer from an earlier build says which of them works.

@@ -31,6 +31,11 @@ class Pool {
     return pool;
   }
 
+  /// They end side by side.
+  ~Pool() {
+    for (const auto& worker : idle_) worker->dismiss();
+  }
+
   Compiled compile(const std::string& source, const std::string& file_name, CodeTarget target) {
     if (const std::unique_lock here(compiling_here_, std::try_to_lock); here)
       return run_nvrtc(source, file_name, target);
