@@ -111,9 +111,11 @@ class Context : public Destroyable<Self> {
 
   bool enqueueV2(void* const* bindings, cudaStream_t stream, cudaEvent_t* inputConsumed) noexcept {
     const int32_t first = self().getOptimizationProfile() * self().getEngine().getNbIOTensors();
-    return self().setTensorAddresses(bindings == nullptr ? nullptr : bindings + first) &&
-           self().setInputConsumedEvent(inputConsumed == nullptr ? nullptr : *inputConsumed) &&
-           self().enqueueV3(stream);
+    self().setInputConsumedEvent(inputConsumed == nullptr ? nullptr : *inputConsumed);
+    const bool started =
+        self().setTensorAddresses(bindings == nullptr ? nullptr : bindings + first) && self().enqueueV3(stream);
+    self().setInputConsumedEvent(nullptr);
+    return started;
   }
   // The tensors' shapes hold the batch, so these two do not use its size.
   bool enqueue(int32_t /*batchSize*/, void* const* bindings, cudaStream_t stream, cudaEvent_t* inputConsumed) noexcept {

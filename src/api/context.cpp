@@ -37,8 +37,8 @@ class Context final : public WithChannel<IExecutionContext> {
   }
   const char* getName() const noexcept override { return name_.c_str(); }
 
-  bool setOptimizationProfileAsync(int32_t profile, cudaStream_t /*stream*/) noexcept override {
-    return attempt(log(), __func__, [&] { context_.set_profile(profile); });
+  bool setOptimizationProfileAsync(int32_t profile, cudaStream_t stream) noexcept override {
+    return attempt(log(), __func__, [&] { context_.set_profile(profile, stream); });
   }
   int32_t getOptimizationProfile() const noexcept override { return context_.profile(); }
 

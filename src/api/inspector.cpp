@@ -67,8 +67,7 @@ class Inspector final : public WithChannel<IEngineInspector> {
 
   const char* getLayerInformation(int32_t index, LayerInformationFormat format) const noexcept override {
     return guard(log(), __func__, nullptr, [&] {
-      const std::vector<StepInfo> all = steps();
-      const StepInfo& step = item_at(all, index, "layer");
+      const StepInfo& step = item_at(steps(), index, "layer");
       text_ = format == LayerInformationFormat::kJSON ? to_text(to_json(step, verbosity_)) : to_line(step);
       return text_.c_str();
     });
@@ -82,7 +81,16 @@ class Inspector final : public WithChannel<IEngineInspector> {
   }
 
  private:
-  std::vector<StepInfo> steps() const { return context_.get() ? steps_of(*context_.get()) : engine_->steps(0); }
+  const std::vector<StepInfo>& steps() const {
+    if (context_.get()) {
+      steps_ = steps_of(*context_.get());
+      described_.reset();
+    } else if (described_.lock() != engine_->state()) {
+      steps_ = engine_->steps(0);
+      described_ = engine_->state();
+    }
+    return steps_;
+  }
 
   std::string as_json() const {
     Json layers = Json::array();
@@ -103,6 +111,8 @@ class Inspector final : public WithChannel<IEngineInspector> {
   std::shared_ptr<const engine::Engine> engine_;
   ProfilingVerbosity verbosity_;
   Callback<IExecutionContext> context_;
+  mutable std::vector<StepInfo> steps_;
+  mutable std::weak_ptr<const engine::Engine::State> described_;  ///< Whose steps those are, if not a context's.
   mutable std::string text_;
 };
 

@@ -36,7 +36,8 @@ Bytes build(const network::Network& network, const network::BuildOptions& option
   Blueprint blueprint = make_blueprint(network, options, target, log);
   laps.end("optimising the graph");
   network::Network stored = network;
-  if ((options.fp16 || options.bf16) && narrow_weights(stored, blueprint.jobs, [](const auto&) { return true; }))
+  if ((options.fp16 || options.bf16) &&
+      narrow_weights(stored, blueprint.jobs, options.refittable, [](const auto&) { return true; }))
     blueprint = make_blueprint(stored, options, target, {});  // as every load will make it
   laps.end("narrowing the weights");
   plan::Answers answers;

@@ -184,9 +184,10 @@ Context::State& Context::current() {
   return *state_;
 }
 
-void Context::set_profile(int profile) {
+void Context::set_profile(int profile, plan::Stream stream) {
   if (profile == state_->shapes.profile()) return;
   InputShapes shapes(current().engine, profile);
+  if (state_->strategy == Arena::current_profile) state_->engine.device->synchronize(stream);
   state_->allocate_arena(profile);
   state_->shapes = std::move(shapes);
   state_->reconsider();

@@ -28,7 +28,8 @@ class Context {
   explicit Context(std::shared_ptr<const Engine> engine, Arena arena = Arena::every_profile);
   ~Context();
 
-  void set_profile(int profile);
+  /// If that changes the arena, it first waits for the stream, whose runs may be using the old one.
+  void set_profile(int profile, plan::Stream stream = nullptr);
   int profile() const;
 
   void set_input_shape(int port, const Extents& shape);

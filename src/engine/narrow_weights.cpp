@@ -172,7 +172,7 @@ Bytes rounded(const HostTensor& weights) {
 
 }  // namespace
 
-bool narrow_weights(network::Network& network, std::span<const plan::Job> jobs,
+bool narrow_weights(network::Network& network, std::span<const plan::Job> jobs, bool refittable,
                     const std::function<bool(const network::Tensor&)>& eligible) {
   std::map<const std::byte*, Fate> fates;
   for (const plan::Job& job : jobs) {
@@ -193,7 +193,9 @@ bool narrow_weights(network::Network& network, std::span<const plan::Job> jobs,
   os::parallel_for(std::ssize(candidates), [&](int64_t k) {
     const auto& [tensor, fate] = candidates[k];
     HostTensor& weights = *tensor->weights;
-    if (!survives(weights, fate.path, *fate.rounded_to)) return;
+    // A factor that is 1 now, and so has vanished, may be anything after a refit.
+    const Path path = refittable ? std::max(fate.path, Path::scaled) : fate.path;
+    if (!survives(weights, path, *fate.rounded_to)) return;
     weights.data = fate.rounded_to == DType::f16 ? rounded<scalar::to_f16>(weights) : rounded<scalar::to_bf16>(weights);
     tensor->dtype = std::exchange(weights.dtype, *fate.rounded_to);
   });

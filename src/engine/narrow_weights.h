@@ -11,7 +11,7 @@ namespace stoker::engine {
 
 /// Rounds those of the `eligible` weights, given the jobs that were made of the network as it is. Returns whether there
 /// were any; the jobs must then be made again.
-bool narrow_weights(network::Network& network, std::span<const plan::Job> jobs,
+bool narrow_weights(network::Network& network, std::span<const plan::Job> jobs, bool refittable,
                     const std::function<bool(const network::Tensor&)>& eligible);
 
 }  // namespace stoker::engine

@@ -78,7 +78,7 @@ void Engine::refit(const network::NamedWeights& weights, const Log& log) {
   // Only what is given may be rounded: the rest must come through any number of refits unchanged.
   if (options_.fp16 || options_.bf16)
     narrow_weights(lasting.network, make_blueprint(lasting.network, options_, device().target(), {}).jobs,
-                   [&](const network::Tensor& tensor) { return weights.contains(tensor.name); });
+                   /*refittable=*/true, [&](const network::Tensor& tensor) { return weights.contains(tensor.name); });
   file::WeightsWriter stored;
   const Bytes written = file::write_lasting(lasting, stored);
   Bytes file = file::pack(written, stored, old.disposable);

@@ -70,6 +70,19 @@ TEST_F(Refit, WeightsThatOutgrowHalfPrecisionAreNotRoundedToInfinity) {
   EXPECT_EQ(answer(), before);
 }
 
+TEST_F(Refit, TinyWeightsKeepTheirDigitsForAScaleThatComesLater) {
+  constexpr int64_t kSize = DenseModel::kSize;
+  Floats diagonal(kSize * kSize);
+  for (int64_t k = 0; k < kSize; ++k) diagonal[k * kSize + k] = k == 0 ? 1e-9F : 1;
+  config->setFlag(BuilderFlag::kFP16);
+  prepare(onnx_model({{"x", OnnxValue::kFloat, {1, kSize}}},
+                     {{"scale", "Mul", {"w", "gain"}, {"s"}}, {"product", "MatMul", {"x", "s"}, {"y"}}},
+                     {{"y", OnnxValue::kFloat, {1, kSize}}},
+                     {{"w", {kSize, kSize}, diagonal}, {"gain", {}, Floats{1}}}));
+  ASSERT_TRUE(refit({{"gain", {1e9F}}}));
+  EXPECT_NEAR(answer(Floats(kSize, 1))[0], 1, 1e-3);
+}
+
 TEST_F(Refit, ConstantsThatWereMergedOrWrittenIntoKernelsChangeToo) {
   prepare(onnx_model({{"x", OnnxValue::kFloat, {2}}},
                      {{"a", "Mul", {"x", "twin"}, {"a"}},
