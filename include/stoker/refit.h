@@ -39,3 +39,27 @@ class IRefitter : public stoker::Recorded, public stoker::legacy::Destroyable<IR
 STOKER_API IRefitter* createInferRefitter(ICudaEngine& engine, ILogger& logger) noexcept;
 
 }  // namespace nvinfer1
+
+namespace nvonnxparser {
+
+class IParserError;
+
+/// Refits an engine from an ONNX model that differs from the engine's own only in the values of its weights.
+class IParserRefitter : stoker::Interface {
+ public:
+  virtual ~IParserRefitter() = default;
+
+  /// These give the refitter the model's value of each of the engine's weights, for refitCudaEngine to use. They fail
+  /// if the model lacks one that the refitter has not been given already.
+  virtual bool refitFromBytes(const void* serializedModel, std::size_t size,
+                              const char* modelPath = nullptr) noexcept = 0;
+  virtual bool refitFromFile(const char* onnxModelFile) noexcept = 0;
+
+  virtual int getNbErrors() const noexcept = 0;
+  virtual const IParserError* getError(int index) const noexcept = 0;
+  virtual void clearErrors() noexcept = 0;
+};
+
+STOKER_API IParserRefitter* createParserRefitter(nvinfer1::IRefitter& refitter, nvinfer1::ILogger& logger) noexcept;
+
+}  // namespace nvonnxparser

@@ -1,8 +1,6 @@
 #include <deque>
-#include <filesystem>
 #include <map>
 #include <memory>
-#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -12,6 +10,7 @@
 #include "api/network.h"
 #include "api/parser_error.h"
 #include "api/plugins/plugins.h"
+#include "api/values.h"
 #include "onnx/reader.h"
 #include "ops/lower.h"
 #include "plugin/creators.h"
@@ -30,12 +29,7 @@ class Parser final : public IParser {
       : draft_(static_cast<Network&>(network).draft()), log_(std::move(log)) {}
 
   bool parse(const void* model, size_t size, const char* path) noexcept override {
-    return fill(__func__, path, [&] {
-      if (size > 0) required(model, "the model");
-      std::optional<std::string> folder;
-      if (path != nullptr) folder = std::filesystem::absolute(path).parent_path();
-      return onnx::read(Bytes::copy(model, size), folder);
-    });
+    return fill(__func__, path, [&] { return read_model(model, size, path); });
   }
 
   bool parseFromFile(const char* path, int /*verbosity*/) noexcept override {

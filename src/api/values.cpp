@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <filesystem>
 #include <optional>
 
 #include "api/boundary.h"
 #include "base/os.h"
 #include "ir/element_type.h"
+#include "onnx/reader.h"
 #include "stoker.h"
 
 namespace stoker::api {
@@ -64,6 +66,13 @@ HostTensor to_tensor(const nvinfer1::Weights& weights) {
 
 nvinfer1::Weights to_weights(const HostTensor& tensor) {
   return {to_data_type(tensor.dtype), tensor.data.data(), tensor.count()};
+}
+
+network::Network read_model(const void* model, size_t size, const char* path) {
+  if (size > 0) required(model, "the model");
+  std::optional<std::string> folder;
+  if (path != nullptr) folder = std::filesystem::absolute(path).parent_path();
+  return onnx::read(Bytes::copy(model, size), folder);
 }
 
 nvinfer1::IHostMemory* to_host_memory(Bytes bytes, const Log& log) { return new HostMemory(std::move(bytes), log); }

@@ -5,6 +5,7 @@
 
 #include "base/dims.h"
 #include "base/log.h"
+#include "network/network.h"
 #include "stoker/runtime.h"
 
 namespace stoker::api {
@@ -16,6 +17,9 @@ std::vector<double> to_numbers(const HostTensor& tensor);
 /// A copy of the weights, with one axis.
 HostTensor to_tensor(const nvinfer1::Weights& weights);
 nvinfer1::Weights to_weights(const HostTensor& tensor);
+
+/// Reads a copy of an ONNX model, whose external data lie beside `path`.
+network::Network read_model(const void* model, size_t size, const char* path);
 
 /// For the caller to delete.
 nvinfer1::IHostMemory* to_host_memory(Bytes bytes, const Log& log);

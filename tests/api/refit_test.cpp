@@ -147,6 +147,22 @@ TEST_F(Refit, WeightsMayComeFromTheDevice) {
   EXPECT_THAT(answer(), Near(DenseModel{.scale = b.scale}.apply(dense_input()), 1e-4F));
 }
 
+TEST_F(Refit, AModelOfTheSameStructureGivesAllItsWeights) {
+  prepare(a.onnx());
+  const auto from_model = own(nvonnxparser::createParserRefitter(*refitter, logger));
+  const auto take = [&](const std::string& model) { return from_model->refitFromBytes(model.data(), model.size()); };
+  EXPECT_FALSE(take(onnx_model({}, {}, {{"first", OnnxValue::kFloat, {1}}}, {{"first", {1}, Floats{1}}})));
+  expect_error({"'first'", "FP32 96x96 in the engine", "FP32 1 in the model"});
+  EXPECT_FALSE(take(onnx_model({}, {}, {{"first", OnnxValue::kFloat, {96, 96}}}, {{"first", {96, 96}, b.first}})));
+  expect_error({"lacks", "'scale'"});
+  EXPECT_EQ(from_model->getError(1)->code(), nvonnxparser::ErrorCode::kREFIT_FAILED);
+  ASSERT_TRUE(refitter->refitCudaEngine());
+  EXPECT_THAT(answer(), Near(a.apply(dense_input()), 1e-4F));
+
+  ASSERT_TRUE(take(b.onnx()) && refitter->refitCudaEngine());
+  EXPECT_THAT(answer(), Near(b.apply(dense_input()), 1e-4F));
+}
+
 TEST_F(Refit, NeedsTheFlag) {
   add_relu();
   EXPECT_EQ(createInferRefitter(*build_and_load(), logger), nullptr);

@@ -1,20 +1,20 @@
 """Command lines as trtexec's users write them."""
 
 import json
+import os
 import re
+import subprocess
 
 import numpy as np
 import onnx
 import pytest
 from onnx import numpy_helper
-from small_models import model
-
-ONCE = ("--iterations=1", "--warmUp=0", "--duration=0")
+from small_models import ONCE, model
 
 
-def dense(size=64):
+def dense(size=64, gain=2):
     graph = model(f"(float[8, {size}] i0) => (float[8, {size}] y) {{ [project] p = MatMul(i0, w) y = Relu(p) }}")
-    graph.graph.initializer.append(numpy_helper.from_array(2 * np.eye(size, dtype=np.float32), "w"))
+    graph.graph.initializer.append(numpy_helper.from_array(gain * np.eye(size, dtype=np.float32), "w"))
     return graph
 
 
@@ -53,16 +53,18 @@ def test_layers_are_bare_names_by_default(cpu_stoker, folder):
 
 def test_streams_share_the_timing_and_averages_are_printed(stoker, folder):
     flags = ["--streams=3", "--iterations=4", "--avgRuns=6", "--noSpinWait", "--includeDataTransfers"]
-    printed = stoker.call("--onnx=m.onnx", f"--device={stoker.device}", *ONCE[1:], *flags, "--exportTimes=t.json")
+    printed = stoker.call(
+        "--onnx=m.onnx", f"--device={stoker.device}", "--warmUp=0", "--duration=0", *flags, "--exportTimes=t.json"
+    )
     times = [run["computeMs"] for run in json.loads((folder / "t.json").read_text())]
     averages = [float(mean) for mean in re.findall(r"Average on 6 runs - GPU latency: (\S+) ms", printed)]
     assert averages == pytest.approx(np.reshape(times, (2, 6)).mean(axis=1), rel=1e-4)
 
 
 def test_inputs_and_outputs_take_the_types_that_are_asked_for(stoker):
-    x = np.arange(512, dtype=np.float32).reshape(8, 64)
-    got = stoker.run(dense(), {"i0": x}, "--inputIOFormats=fp32:chw", "--outputIOFormats=fp16:chw+hwc8")
-    stoker.assert_same(got, {"y": np.float16(2 * x)}, rtol=0, atol=0)
+    x = np.arange(512, dtype=np.float16).reshape(8, 64)
+    got = stoker.run(dense(), {"i0": x}, "--inputIOFormats=fp16:chw", "--outputIOFormats=fp16:chw+hwc8")
+    stoker.assert_same(got, {"y": 2 * x}, rtol=0, atol=0)
 
 
 def test_metadata_comes_back(cpu_stoker):
@@ -113,3 +115,24 @@ def test_recompiling_at_load_can_be_forbidden(compiler, folder):
     compiler.call(*load, "--target=sm_86")
     with pytest.raises(compiler.Refused, match=r"built for another device \(sm_86\).*forbidden"):
         compiler.call(*load, "--target=sm_75")
+
+
+def test_a_saved_engine_takes_another_models_weights(stoker, folder, command_path):
+    onnx.save(dense(gain=3), "other.onnx")
+    engine = stoker.build("m.onnx", "--refit", "--builderOptimizationLevel=0")
+    stoker.build(engine, "--refitFromOnnx=other.onnx").rename("new.engine")
+    x = np.ones((8, 64), np.float32)
+    stoker.assert_same(stoker.run("new.engine", {"i0": x}), {"y": 3 * x}, rtol=0, atol=0)
+
+    words = [command_path.with_name("refit"), "m.onnx", "other.onnx"]
+    printed = subprocess.check_output(words, text=True, env=os.environ | {"STOKER_DEVICE": stoker.device})
+    assert re.findall(r"results are (.*)\.", printed) == ["different", "the first ones"]
+
+
+def test_a_program_that_uses_the_cuda_runtime(gpu_stoker, command_path):
+    program = command_path.with_name("run_engine")
+    if not program.exists():
+        pytest.skip("no CUDA toolkit was found for the build")
+    printed = subprocess.check_output([program, gpu_stoker.build(dense(), "--builderOptimizationLevel=0")], text=True)
+    assert "i0: 8 64 0 0, Row major linear FP32 format (kLINEAR)" in printed
+    assert "The three runs agree" in printed

@@ -49,12 +49,21 @@ std::unique_ptr<ICudaEngine> build_and_load(const Options& options, const Inputs
   return options.skip_inference && !is_inspected ? nullptr : load(file->data(), file->size(), options, console);
 }
 
+void refit(ICudaEngine& engine, const std::string& model, Console& console) {
+  const Stopwatch clock;
+  const auto refitter = owned(nvinfer1::createInferRefitter(engine, console));
+  checked(owned(nvonnxparser::createParserRefitter(*refitter, console))->refitFromFile(model.c_str()));
+  checked(refitter->refitCudaEngine());
+  console.info("Engine refitted in {:g} sec.", clock.seconds());
+}
+
 std::unique_ptr<ICudaEngine> read_and_load(const Options& options, Console& console) {
   const std::string file = read_file(options.load_engine);
   console.info("Loaded engine size: {:g} MiB", mebibytes(file.size()));
   auto engine = load(file.data(), file.size(), options, console);
   for (int index = 0; const char* key = stoker::getMetadataKey(*engine, index); ++index)
     console.info("Metadata {}: {}", key, stoker::getMetadata(*engine, key));
+  if (!options.refit_from.empty()) refit(*engine, options.refit_from, console);
   if (!options.save_engine.empty()) checked(stoker::save(*owned(engine->serialize()), options.save_engine.c_str()));
   return engine;
 }

@@ -103,7 +103,11 @@ ProfilingVerbosity parse_verbosity(const std::string& text) {
 
 void add_general_flags(CLI::App& app, Options& options) {
   auto* onnx = app.add_option("--onnx", options.onnx, "Build an engine from this model")->type_name("FILE");
-  app.add_option("--loadEngine", options.load_engine, "Load this engine")->type_name("FILE")->excludes(onnx);
+  auto* engine =
+      app.add_option("--loadEngine", options.load_engine, "Load this engine")->type_name("FILE")->excludes(onnx);
+  app.add_option("--refitFromOnnx", options.refit_from, "Give that engine this model's weights")
+      ->type_name("FILE")
+      ->needs(engine);
   add_output_file(app, "--saveEngine", options.save_engine, "Save the engine");
   app.add_option("--device", options.device, "A GPU's number, or cpu (default: STOKER_DEVICE, or GPU 0)")
       ->type_name("N");
@@ -210,7 +214,8 @@ void check_values(std::span<const char* const> words) {
 }
 
 void check_nothing_read_is_replaced(const Options& options) {
-  std::vector read{options.onnx, options.load_engine, options.build.precision.cache, options.build.precision.samples};
+  std::vector read{options.onnx, options.load_engine, options.refit_from, options.build.precision.cache,
+                   options.build.precision.samples};
   for (const auto& [name, path] : options.input_files.values) read.push_back(path);
   const ReportOptions& report = options.report;
   std::set<std::filesystem::path> places;

@@ -49,7 +49,7 @@ struct ReportOptions {
 };
 
 struct Options {
-  std::string onnx, load_engine, save_engine;
+  std::string onnx, load_engine, save_engine, refit_from;
   std::string device, target;
   std::vector<std::string> plugins;
   bool plugins_override = false;

@@ -26,7 +26,7 @@ using enum Verdict;
 constexpr auto kRulings = std::to_array<Ruling>({
     {hint, "explicitBatch", "batches are always explicit"},
     {hint, "separateProfileRun", "profiles always come from runs of their own"},
-    {hint, "timeDeserialize", "loading is always timed"},
+    {hint, "timeDeserialize timeRefit", "loading and refitting are always timed"},
     {hint, "directIO", "inputs and outputs are always read and written where they lie"},
     {hint, "versionCompatible vc excludeLeanRuntime", "every engine opens in later releases"},
     {hint, "hardwareCompatibilityLevel", "every engine opens on other GPUs, where it is compiled again"},
@@ -66,7 +66,7 @@ constexpr auto kRulings = std::to_array<Ruling>({
     {refused, "allocationStrategy useManagedMemory exposeDMA threads idleTime sleepTime",
      "the command times runs back to back, from one thread, in plain device memory"},
     {refused, "dumpRawBindingsToFile", "--saveOutputs writes the outputs with their types and shapes"},
-    {refused, "dumpRefit timeRefit", "IRefitter lists and replaces weights"},
+    {refused, "dumpRefit", "the weights have their names in the ONNX model"},
     {refused, "cpuOnly", "--target builds without a GPU, and --device=cpu runs without one"},
     {refused, "int4 distributiveIndependence explicitPrecision", "Stoker has no such mode of arithmetic"},
     {refused, "batch maxBatch", "batches are explicit; give their size in --shapes"},
