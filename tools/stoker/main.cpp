@@ -12,12 +12,12 @@
 #include <span>
 #include <sstream>
 
-#include "build.h"
-#include "console.h"
-#include "files.h"
-#include "options.h"
-#include "report.h"
-#include "timing.h"
+#include "building/build.h"
+#include "flags/options.h"
+#include "running/report.h"
+#include "running/timing.h"
+#include "support/console.h"
+#include "support/files.h"
 
 namespace command {
 namespace {
