@@ -135,6 +135,10 @@ void Draft::connect(Layer& layer, std::vector<TensorId> inputs, std::vector<Tens
 
 void Draft::edited(Layer& layer) {
   roles_.reset();
+  outdate(layer);
+}
+
+void Draft::outdate(Layer& layer) {
   // Whatever follows a stale layer is stale too, so the walk stops at one.
   for (std::vector<Layer*> pending{&layer}; !pending.empty();) {
     Layer& next = *pending.back();
@@ -153,8 +157,15 @@ void Draft::edited(TensorId id) {
   for (Layer* reader : faces_[id].readers) edited(*reader);
 }
 
-void Draft::rewrite_all() {
-  for (const auto& layer : layers_) edited(*layer);
+void Draft::name_weights(const void* address, const char* name) {
+  for (TensorId id = 0; id < faces_.size(); ++id) {
+    const std::optional<HostTensor>& weights = network_.tensors[id].weights;
+    const bool is_parsed_setting = weights && !faces_[id].maker && !faces_[id].readers.empty();
+    if (is_parsed_setting && weights->data.data() == address) return faces_[id].setName(name);
+  }
+  if (!named_weights_.contains(address)) named_weights_[address] = add_tensor({});
+  faces_[named_weights_[address]].setName(name);
+  for (const auto& layer : layers_) outdate(*layer);
 }
 
 /// Brings the layer, and first all that it depends on, to the stage.

@@ -51,9 +51,9 @@ class Draft : Interface {
 
   /// Takes the layer, and gives it these inputs and as many outputs as it has.
   template <class Kind>
-  Kind& add(std::unique_ptr<Kind> layer, std::vector<TensorId> inputs) {
+  Kind& add(std::unique_ptr<Kind> layer, const std::vector<TensorId>& inputs) {
     Kind& added = *layer;
-    enrol(std::move(layer), std::move(inputs));
+    enrol(std::move(layer), inputs);
     return added;
   }
   TensorId add_output(Layer& layer);
@@ -66,15 +66,16 @@ class Draft : Interface {
   void edited(Layer& layer);
   void edited(TensorId id);
 
-  /// The names that weights have been given, by the address that they came from.
-  std::map<const void*, std::string> weights_names;
-  void rewrite_all();
+  /// Names the weights that lie at the address, or were copied from there.
+  void name_weights(const void* address, const char* name);
 
  private:
   friend class Layer;
 
   void enrol(std::unique_ptr<Layer> layer, std::vector<TensorId> inputs);
   Layer& list(std::unique_ptr<Layer> layer);
+  /// For an edit that changes no tensor's role.
+  void outdate(Layer& layer);
   void advance(Layer* last, Stage stage);
   network::Network needed();
 
@@ -85,6 +86,7 @@ class Draft : Interface {
   std::deque<Tensor> faces_;
   std::vector<std::unique_ptr<Layer>> layers_;
   std::vector<nvinfer1::ILayer*> listed_;
+  std::map<const void*, TensorId> named_weights_;  ///< All layers that have the weights share the tensor.
   std::optional<std::vector<Role>> roles_;
 };
 

@@ -79,13 +79,7 @@ void Network::unmarkOutput(ITensor& tensor) noexcept {
 bool Network::setWeightsName(Weights weights, const char* name) noexcept {
   return attempt(log(), __func__, [&] {
     STOKER_CHECK(*required(name, "the name") != '\0', "the name of weights cannot be empty");
-    draft_->weights_names[required(weights.values, "the address of the weights")] = name;
-    for (TensorId id = 0; const network::Tensor& tensor : draft_->network().tensors) {
-      Tensor& face = draft_->face(id++);
-      const bool is_parsed_setting = !face.maker && !face.readers.empty() && tensor.weights;
-      if (is_parsed_setting && tensor.weights->data.data() == weights.values) face.setName(name);
-    }
-    draft_->rewrite_all();
+    draft_->name_weights(required(weights.values, "the address of the weights"), name);
   });
 }
 

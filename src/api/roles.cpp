@@ -18,6 +18,8 @@ bool is_size(const network::Node& node, int position) {
       {"Slice", {1, 4}},           {"Split", {1, 1}},     {"Squeeze", {1, 1}},
       {"StridedSlice", {1, 4}},    {"Tile", {1, 1}},      {"TopK", {1, 1}},
       {"Unsqueeze", {1, 1}},       {"Assertion", {0, 0}}, {"Upsample", {1, 1}}};
+  if (const auto count = node.attributes.find("shape_inputs"); node.applicant && count != node.attributes.end())
+    return position + std::get<int64_t>(count->second) >= node.inputs.size();
   const auto found = kSizes.find(node.op);
   return found != kSizes.end() && position >= found->second.first && position <= found->second.second;
 }

@@ -34,7 +34,9 @@ TensorId Tensor::id_in(const Draft& draft) const {
 }
 
 void Tensor::add_to(network::BuildOptions& options) const {
-  if (range_) options.ranges[name_] = std::max(std::abs(range_->first), std::abs(range_->second));
+  // A range of nothing but zero gives no scale.
+  if (range_ && *range_ != std::pair(0.0F, 0.0F))
+    options.ranges[name_] = std::max(std::abs(range_->first), std::abs(range_->second));
   if ((!formats_ && !location_) || (!isNetworkInput() && !isNetworkOutput())) return;
   STOKER_CHECK((getAllowedFormats() & kLinear) != 0,
                "the formats of '{}' must include kLINEAR, which inputs and outputs always have", name_);
@@ -98,11 +100,21 @@ bool Tensor::isNetworkInput() const noexcept { return std::ranges::count(draft_.
 bool Tensor::isNetworkOutput() const noexcept { return std::ranges::count(draft_.network().outputs, id_) > 0; }
 
 bool Tensor::isShapeTensor() const noexcept {
-  return guard(draft_.log(), __func__, false, [&] { return draft_.role_of(id_).decides_shape; });
+  return guard(draft_.log(), __func__, false, [&] {
+    constexpr int64_t kMostElements = 64;
+    if (!draft_.role_of(id_).decides_shape) return false;
+    // Anything else is data, from which the device works a size out.
+    const auto [dtype, shape] = draft_.type_of(id_);
+    const bool is_short = std::ranges::count(shape, -1) == 0 && element_count(shape) <= kMostElements;
+    return is_short && (!isNetworkInput() || (shape.size() <= 1 && (dtype == DType::i32 || dtype == DType::i64)));
+  });
 }
 
 bool Tensor::isExecutionTensor() const noexcept {
-  return guard(draft_.log(), __func__, false, [&] { return draft_.role_of(id_).is_computed_with; });
+  return guard(draft_.log(), __func__, false, [&] {
+    const Role role = draft_.role_of(id_);
+    return role.is_computed_with || (role.decides_shape && !isShapeTensor());
+  });
 }
 
 bool Tensor::setDynamicRange(float min, float max) noexcept {

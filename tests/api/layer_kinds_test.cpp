@@ -323,5 +323,34 @@ TEST_F(LayerKinds, NamedWeightsAreRefittedByTheirNames) {
   EXPECT_THAT(run(*own(engine->createExecutionContext()), {{"x", {2}}})["y"], ElementsAre(116));
 }
 
+TEST_F(LayerKinds, LayersShareWeightsOfOneName) {
+  Floats gain{2};
+  ITensor& x = input("x", Dims4(1, 1, 1, 1));
+  auto* first = network->addConvolutionNd(x, 1, DimsHW(1, 1), weights(gain), {});
+  output("y", network->addScale(result(first), ScaleMode::kUNIFORM, {}, weights(gain), {}));
+  network->setWeightsName(weights(gain), "gain");
+  config->setFlag(BuilderFlag::kREFIT);
+  const auto engine = build_and_load();
+  const auto refitter = own(createInferRefitter(*engine, logger));
+  gain[0] = 3;
+  EXPECT_TRUE(refitter->setNamedWeights("gain", weights(gain)) && refitter->refitCudaEngine());
+  EXPECT_THAT(run(*own(engine->createExecutionContext()), {{"x", {1}}})["y"], ElementsAre(9));
+
+  first->setKernelWeights(weights(gain));
+  EXPECT_EQ(build(), nullptr);
+  expect_error({"'gain' has held different weights"});
+}
+
+TEST_F(LayerKinds, OnlyShortIntegerInputsAreShapeTensors) {
+  ITensor& size = input("size", Dims{1, {1}}, DataType::kINT32);
+  ITensor& mask = input("mask", Dims{1, {100}}, DataType::kINT32);
+  auto* slice = network->addSlice(input("x", Dims{1, {100}}), Dims{}, Dims{}, Dims{1, {1}});
+  slice->setInput(1, result(network->addReduce(mask, ReduceOperation::kSUM, 1, true)));
+  slice->setInput(2, size);
+  output("y", slice);
+  EXPECT_TRUE(size.isShapeTensor() && !size.isExecutionTensor());
+  EXPECT_TRUE(mask.isExecutionTensor() && !mask.isShapeTensor());
+}
+
 }  // namespace
 }  // namespace api_test

@@ -140,7 +140,7 @@ bool Layer::set_name(const char* name) noexcept {
   return attempt(log(), "setName", [&] {
     STOKER_CHECK(*required(name, "the name") != '\0', "a layer's name cannot be empty");
     name_ = name;
-    draft_->edited(*this);
+    draft_->outdate(*this);
   });
 }
 
@@ -197,7 +197,7 @@ DataType Layer::output_type(int index) const noexcept {
 void Layer::set_output_type(int index, std::optional<DataType> type) noexcept {
   attempt(log(), name_.c_str(), [&] {
     item_at(outputs_, index, "output").dtype = weak_type(type);
-    draft_->edited(*this);
+    draft_->outdate(*this);
   });
 }
 

@@ -137,6 +137,7 @@ class Layer {
   void write_results();
   void deliver(size_t position);
   void lower();
+  TensorId shared(TensorId id, const HostTensor& value);
   TensorType type_of(TensorId own);
   std::optional<network::PrecisionRule> precision_rule() const;
 

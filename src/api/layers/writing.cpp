@@ -83,13 +83,21 @@ TensorId Layer::constant(const HeldWeights& weights, Extents shape, const char* 
     const std::optional<HostTensor>& parsed = draft_->network().tensors[id].weights;
     if (parsed && parsed->data.data() == weights.values.data.data() && parsed->shape == shape) return id;
   }
-  const TensorId id = constant({weights.values.dtype, std::move(shape), weights.values.data});
-  auto named = draft_->weights_names.find(weights.origin);
-  if (named == draft_->weights_names.end()) named = draft_->weights_names.find(weights.values.data.data());
-  const bool is_named = named != draft_->weights_names.end();
-  draft_->network().tensors[id].name = is_named ? named->second : fmt::format("{} {}", name_, role);
-  // An output that took the tensor's place would lose that name.
-  return is_named && type() == nvinfer1::LayerType::kCONSTANT ? apply("Identity", {id}) : id;
+  const HostTensor value{weights.values.dtype, std::move(shape), weights.values.data};
+  for (const void* address : {weights.origin, static_cast<const void*>(value.data.data())})
+    if (const auto named = draft_->named_weights_.find(address); named != draft_->named_weights_.end())
+      return shared(named->second, value);
+  const TensorId id = constant(value);
+  draft_->network().tensors[id].name = fmt::format("{} {}", name_, role);
+  return id;
+}
+
+TensorId Layer::shared(TensorId id, const HostTensor& value) {
+  network::Tensor& tensor = draft_->network().tensors[id];
+  if (!tensor.weights) tensor.weights = value;
+  STOKER_CHECK(tensor.weights->dtype == value.dtype && tensor.weights->data.text() == value.data.text(),
+               "the address that was named '{}' has held different weights; give each its own memory", tensor.name);
+  return tensor.weights->shape == value.shape ? id : apply("Reshape", {id, list(value.shape)});
 }
 
 TensorId Layer::list(Extents values) {
