@@ -25,7 +25,7 @@ find_package(CUDAToolkit QUIET)  # only for the examples and tests that call CUD
 
 include(cmake/layers.cmake)
 
-foreach(folder base ir network onnx plugin ops passes plan cpu cuda engine accuracy api worker)
+foreach(folder base ir network onnx plugin ops passes plan cpu cuda engine accuracy inspect api worker)
   add_subdirectory(src/${folder})
 endforeach()
 add_subdirectory(tools/stoker)

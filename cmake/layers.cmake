@@ -7,6 +7,18 @@ function(stoker_layer name)
   target_link_libraries(stoker_${name} PUBLIC ${ARGN})
 endfunction()
 
+# Lets the target include `table`: a C++ initialiser {"name", "text"} for each of the files under `root` that follow.
+function(stoker_embed target table root)
+  list(TRANSFORM ARGN PREPEND ${root}/ OUTPUT_VARIABLE paths)
+  add_custom_command(
+    OUTPUT ${table}
+    COMMAND ${CMAKE_COMMAND} -DROOT=${root} "-DFILES=${ARGN}" -DOUTPUT=${table} -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
+    DEPENDS ${paths} ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
+    VERBATIM)
+  target_sources(${target} PRIVATE ${table})
+  target_include_directories(${target} PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+endfunction()
+
 # Makes the current folder of tests/ the GoogleTest program test_<name>, linked to the libraries that follow.
 function(stoker_tests name)
   file(GLOB sources CONFIGURE_DEPENDS *.cpp)

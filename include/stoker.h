@@ -6,6 +6,7 @@
 
 #include "NvInfer.h"
 #include "stoker/device.h"
+#include "stoker/inspect.h"
 #include "stoker/precision.h"
 #include "stoker/verify.h"
 

@@ -64,12 +64,4 @@ Layer::Layer(const std::string& line) : text(line) {
 
 int64_t Layer::depth() const { return *ir::product(std::span(group.as<ir::Product>()->b.shape).subspan(2)).integer(); }
 
-double Layer::flops() const { return 2.0 * *ir::product(group.domain).integer() * depth(); }
-
-double Layer::bytes() const {
-  double total = 0;
-  for (const ir::Slot& slot : group.slots) total += *slot.count.integer() * size_of(slot.dtype);
-  return total;
-}
-
 }  // namespace stoker::bench

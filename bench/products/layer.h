@@ -15,9 +15,6 @@ struct Layer {
   explicit Layer(const std::string& line);
 
   int64_t depth() const;
-  double flops() const;
-  /// If every slot is read or written once.
-  double bytes() const;
 };
 
 }  // namespace stoker::bench

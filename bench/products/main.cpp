@@ -14,6 +14,7 @@
 #include "cuda/device.h"
 #include "ir/element_type.h"
 #include "layer.h"
+#include "plan/work.h"
 #include "support/groups.h"
 
 namespace stoker::bench {
@@ -80,7 +81,7 @@ class Contest {
       const float error = greatest_error(*comparer, slots.back(), wanted.get());
       const bool close = error <= (result().dtype == DType::bf16 ? 1e-2 : 3e-3);
       fmt::print("{:9.2f} us {:5.0f} TFLOP/s {:5.0f} GB/s  error {:.1e}{}\n", seconds * 1e6,
-                 layer_.flops() / seconds / 1e12, layer_.bytes() / seconds / 1e9, error, close ? "" : "  WRONG");
+                 work().flops / seconds / 1e12, work().bytes / seconds / 1e9, error, close ? "" : "  WRONG");
       right = right && close;
     }
     return right;
@@ -88,6 +89,7 @@ class Contest {
 
  private:
   const ir::Slot& result() const { return layer_.group.slots.back(); }
+  plan::Work work() const { return plan::work_of(layer_.group, {}); }
   size_t result_bytes() const { return *result().count.integer() * size_of(result().dtype); }
 
   /// Normal elements, which repeat after a prime number of them.
@@ -130,7 +132,7 @@ class Contest {
   /// The seconds that one link takes in a long chain.
   double time(const plan::Kernel& kernel, const std::vector<void*>& slots) {
     const plan::Memory workspace = device_.allocate(kernel.workspace_bytes());
-    const int links = layer_.flops() < 2e9 && layer_.bytes() < 2e7 ? 50 : 8;
+    const int links = work().flops < 2e9 && work().bytes < 2e7 ? 50 : 8;
     const auto chain = device_.record([&](plan::Stream stream) {
       for (int link = 0; link < links; ++link) kernel.run({slots, {}, workspace.get(), stream});
     });

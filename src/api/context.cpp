@@ -217,8 +217,8 @@ IExecutionContext* Engine::createExecutionContext(ExecutionContextAllocationStra
   return create<Context>(log(), __func__, *this, strategy);
 }
 
-std::vector<engine::StepInfo> steps_of(const IExecutionContext& context) {
-  return static_cast<const Context&>(context).inner().steps();
+engine::Context& inner_context(const IExecutionContext& context) {
+  return static_cast<const Context&>(context).inner();
 }
 
 }  // namespace stoker::api

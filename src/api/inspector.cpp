@@ -20,9 +20,11 @@ using engine::StepInfo;
 /// A step reads flat buffers through any strides, so an operand has a type, but no one format.
 Json to_json(const std::vector<StepInfo::Operand>& operands) {
   Json list = Json::array();
-  for (const auto& [name, dtype, shape] : operands)
-    list.push_back(
-        {{"Name", name}, {"Location", "Device"}, {"Dimensions", shape}, {"Format/Datatype", info(dtype).label}});
+  for (const StepInfo::Operand& operand : operands)
+    list.push_back({{"Name", operand.name},
+                    {"Location", "Device"},
+                    {"Dimensions", operand.shape},
+                    {"Format/Datatype", info(operand.dtype).label}});
   return list;
 }
 
@@ -83,7 +85,7 @@ class Inspector final : public WithChannel<IEngineInspector> {
  private:
   const std::vector<StepInfo>& steps() const {
     if (context_.get()) {
-      steps_ = steps_of(*context_.get());
+      steps_ = inner_context(*context_.get()).steps();
       described_.reset();
     } else if (described_.lock() != engine_->state()) {
       steps_ = engine_->steps(0);

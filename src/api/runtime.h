@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "api/channel.h"
-#include "engine/engine.h"
+#include "engine/context.h"
 #include "stoker/runtime.h"
 
 namespace stoker::api {
@@ -55,7 +55,6 @@ class Engine final : public WithChannel<nvinfer1::ICudaEngine> {
   std::shared_ptr<engine::Engine> loaded_;
 };
 
-/// The steps of the context's next run.
-std::vector<engine::StepInfo> steps_of(const nvinfer1::IExecutionContext& context);
+engine::Context& inner_context(const nvinfer1::IExecutionContext& context);
 
 }  // namespace stoker::api

@@ -274,15 +274,17 @@ std::vector<Context::StepTime> Context::run_profiled(plan::Stream stream) {
   plan::Device& device = *current().engine.device;
   STOKER_CHECK(!device.is_capturing(stream), "a run cannot be profiled while its stream is being captured");
   std::vector<StepTime> times;
-  std::map<const ir::Group*, size_t> positions;  // a step in a loop is listed once, with the sum of its times
+  std::map<const ir::Group*, size_t> positions;
   // A step never reads what it writes, so repeating it in place leaves the outputs right.
   const auto time_steps = [&](const plan::Plan& plan, const plan::Bindings& bindings) {
     device.synchronize(stream);
     for (size_t step = 0; const ir::Group& group : plan.program().steps) {
       const auto [position, is_new] = positions.try_emplace(&group, times.size());
-      if (is_new) times.push_back({plan::name_of(group)});
-      times[position->second].milliseconds +=
-          time_of(device, group, [&](plan::Stream own) { plan.run_step(step, bindings, own); });
+      if (is_new) times.push_back({plan::name_of(group), &group, plan::sizes_of(group, bindings.symbols)});
+      StepTime& time = times[position->second];
+      ++time.calls;
+      time.work += plan::work_of(group, bindings.symbols);
+      time.milliseconds += time_of(device, group, [&](plan::Stream own) { plan.run_step(step, bindings, own); });
       ++step;
     }
   };

@@ -8,15 +8,21 @@
 #include <vector>
 
 #include "engine/engine.h"
+#include "plan/work.h"
 
 namespace stoker::engine {
 
 /// The shapes, addresses and memory of one run at a time. A call that throws leaves it as it was.
 class Context {
  public:
+  /// A step in a loop has the sums over its calls, and the sizes of the first.
   struct StepTime {
     std::string name;
+    const ir::Group* group = nullptr;
+    std::string sizes;
+    int calls = 0;
     double milliseconds = 0;
+    plan::Work work;
   };
 
   /// Hears an output's shape and size in each run, before it is written, and says where it goes.

@@ -32,6 +32,7 @@ struct StepInfo {
     std::string name;
     DType dtype = DType::f32;
     Extents shape;  ///< What lies between steps is a flat buffer, with one extent.
+    bool is_weight = false;
   };
 
   std::string name;   ///< Made of its origins.
@@ -42,6 +43,7 @@ struct StepInfo {
   std::vector<Operand> inputs, outputs;
   std::string precision;                        ///< What its product reads, or else the widest real that it stores.
   std::map<std::string, std::string> why_wide;  ///< For those of its origins that low precision has left in FP32.
+  const ir::Group* group = nullptr;
 };
 
 /// A loaded engine file. Only `refit` changes it, and any number of contexts share it.

@@ -4,6 +4,7 @@
 #include "engine/engine_state.h"
 #include "plan/describe.h"
 #include "plan/sizes.h"
+#include "plan/weights.h"
 
 namespace stoker::engine {
 namespace {
@@ -26,7 +27,7 @@ std::string buffer_name(const Engine::State& state, const Blueprint::Version& ve
         return place_name(state, *script, script->segments[segment].outputs[buffer.position]);
       return state.ports[state.input_count + buffer.position].name;
     case ir::Buffer::Kind::temporary:
-      return fmt::format("(temporary {})", id);
+      return script ? fmt::format("(temporary {}.{})", segment, id) : fmt::format("(temporary {})", id);
     default:
       return fmt::format("(weights {})", id);
   }
@@ -49,13 +50,14 @@ void add_steps(const Engine::State& state, const Blueprint::Version& version, si
                   .sizes = plan::sizes_of(group, symbols),
                   .tactic = plan.steps()[position++].tactic,
                   .origins = group.origins,
-                  .precision = plan::precision_of(group)};
+                  .precision = plan::precision_of(group),
+                  .group = &group};
     const std::vector<int> written = group.written_slots();
     for (int k = 0; k < group.slots.size(); ++k) {
       const ir::Slot& slot = group.slots[k];
       (std::ranges::count(written, k) ? step.outputs : step.inputs)
-          .push_back(
-              {buffer_name(state, version, segment, slot.buffer), slot.dtype, shape_of(plan.program(), slot, symbols)});
+          .push_back({buffer_name(state, version, segment, slot.buffer), slot.dtype,
+                      shape_of(plan.program(), slot, symbols), plan::is_weight(plan.program().buffers[slot.buffer])});
     }
     if (plan::stays_wide(group, plan.program()))
       for (const std::string& origin : group.origins)

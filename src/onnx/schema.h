@@ -6,7 +6,12 @@
 namespace stoker::onnx::schema {
 
 // clang-format off
-namespace model { enum : uint8_t { ir_version = 1, graph = 7, opset_import = 8, functions = 25 }; }
+namespace model {
+enum : uint8_t {
+  ir_version = 1, producer_name = 2, producer_version = 3, graph = 7, opset_import = 8, metadata_props = 14,
+  functions = 25
+};
+}
 namespace opset { enum : uint8_t { domain = 1, version = 2 }; }
 namespace function {
 enum : uint8_t {

@@ -11,8 +11,6 @@ namespace {
 
 using Kind = ir::Buffer::Kind;
 
-bool is_weight(const ir::Buffer& buffer) { return buffer.kind == Kind::constant || buffer.kind == Kind::prepared; }
-
 /// Setup's own temporaries have no key of their content, and are shared with nothing.
 Hash key_of(const ir::Buffer& buffer) {
   return is_weight(buffer) ? buffer.key : Hash{reinterpret_cast<uintptr_t>(&buffer), 0};

@@ -14,6 +14,8 @@
 
 #include "building/build.h"
 #include "flags/options.h"
+#include "inspecting/inspect.h"
+#include "page/page.h"
 #include "running/report.h"
 #include "running/timing.h"
 #include "support/console.h"
@@ -96,24 +98,47 @@ void run(const Options& options, Console& console) {
   if (session.device().isGpu()) warn_of_bottlenecks(runs, options.timing, console);
   report_outputs(session.outputs(), report, console);
   if (report.dump_profile || !report.profile_json.empty()) report_profile(profile_steps(session), report, console);
+  if (!report.page.empty())
+    write_file(report.page, report_page(session, options.onnx + options.load_engine, median_compute_ms(runs)));
 }
 
-/// `stoker check MODEL` and `stoker operators`. False if the words are neither.
-bool answer_query(std::span<char*> words, Console& console) {
+/// The exit status of a verb that builds nothing, if the words begin with one.
+std::optional<int> answer_query(std::span<char*> words, Console& console) {
   const std::string_view verb = words.size() > 1 ? words[1] : "";
-  if (verb == "check") {
-    constexpr std::string_view kPlugins = "--plugins=";
-    const auto is_library = [&](std::string_view word) { return word.starts_with(kPlugins); };
-    if (words.size() < 3 || !std::ranges::all_of(words.subspan(3), is_library))
-      fail("give one model: stoker check FILE [--plugins=LIBRARY]");
-    for (const char* word : words.subspan(3)) load_plugins({word + kPlugins.size()}, console);
-    checked(stoker::checkModel(words[2], console));
+  if (verb != "check" && verb != "inspect" && verb != "doctor" && verb != "operators") return std::nullopt;
+  constexpr std::string_view kPlugins = "--plugins=";
+  const bool takes_file = verb == "check" || verb == "inspect";
+  const bool takes_json = verb == "inspect" || verb == "doctor";
+  const std::string usage = fmt::format("usage: stoker {}{}{}", verb, takes_file ? " FILE [--plugins=LIBRARY]" : "",
+                                        takes_json ? " [--json]" : "");
+  const char* file = nullptr;
+  bool as_json = false;
+  for (const std::string_view word : words.subspan(2)) {
+    if (word == "--help" || word == "-h") {
+      std::puts(usage.c_str());
+      return EXIT_SUCCESS;
+    }
+    if (takes_json && word == "--json")
+      as_json = true;
+    else if (takes_file && word.starts_with(kPlugins))
+      load_plugins({std::string(word.substr(kPlugins.size()))}, console);
+    else if (takes_file && file == nullptr && !word.starts_with("--"))
+      file = word.data();
+    else
+      fail("'{}' was not expected; {}", word, usage);
+  }
+  if (takes_file && file == nullptr) fail("give one file; {}", usage);
+
+  if (verb == "doctor") return doctor(as_json, console) ? EXIT_SUCCESS : EXIT_FAILURE;
+  if (verb == "inspect") {
+    inspect(file, as_json, console);
+  } else if (verb == "check") {
+    checked(stoker::checkModel(file, console));
     console.info("Nothing stands in the way of a build.");
-  } else if (verb == "operators") {
-    if (words.size() != 2) fail("'stoker operators' takes nothing more");
+  } else {
     for (int index = 0; stoker::getOperatorName(index) != nullptr; ++index) std::puts(stoker::getOperatorName(index));
   }
-  return verb == "check" || verb == "operators";
+  return EXIT_SUCCESS;
 }
 
 void print_banner(const char* state, std::span<char*> words) {
@@ -126,7 +151,7 @@ void print_banner(const char* state, std::span<char*> words) {
 int obey(std::span<char*> words) {
   Console console;
   try {
-    if (answer_query(words, console)) return EXIT_SUCCESS;
+    if (const std::optional<int> status = answer_query(words, console)) return *status;
     const std::optional<Options> options = parse_options(static_cast<int>(words.size()), words.data());
     if (!options) return EXIT_SUCCESS;
     print_banner("RUNNING", words);

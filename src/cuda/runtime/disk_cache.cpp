@@ -10,17 +10,18 @@ namespace {
 
 constexpr size_t kChecksumBytes = 32;
 
-std::string path_of(const Hash& key) {
-  const std::string entry = "/kernels/" + key.hex();
-  if (const auto folder = os::environment("STOKER_CACHE_DIR")) return *folder + entry;
-  if (const auto folder = os::environment("XDG_CACHE_HOME")) return *folder + "/stoker" + entry;
-  if (const auto folder = os::environment("HOME")) return *folder + "/.cache/stoker" + entry;
-  fail("there is no folder for the kernel cache");
-}
+std::string path_of(const Hash& key) { return folder() + "/" + key.hex(); }
 
 std::string checksum(const Hash& key, const Bytes& content) { return combine(key, hash_of(content.span())).hex(); }
 
 }  // namespace
+
+std::string folder() {
+  if (const auto root = os::environment("STOKER_CACHE_DIR")) return *root + "/kernels";
+  if (const auto root = os::environment("XDG_CACHE_HOME")) return *root + "/stoker/kernels";
+  if (const auto root = os::environment("HOME")) return *root + "/.cache/stoker/kernels";
+  fail("there is no folder for the kernel cache");
+}
 
 std::optional<Bytes> find(const Hash& key) {
   try {

@@ -13,7 +13,10 @@ namespace cu {
 
 enum Status { kInvalidValue = 1, kNotInitialised = 3, kStubLibrary = 34, kNoDevice = 100 };
 enum DeviceAttribute {
+  kKilohertz = 13,
   kMultiprocessors = 16,
+  kMemoryKilohertz = 36,
+  kMemoryBusBits = 37,
   kMajor = 75,
   kMinor = 76,
   kPageableMemoryAccess = 88,

@@ -41,14 +41,17 @@ Context::Scope::~Scope() {
   if (pushed_) driver().cuCtxPopCurrent_v2.status(&popped);
 }
 
-Gpu open_gpu(std::optional<int> ordinal) {
+void start_driver() {
   const std::optional<int> version = driver_version();
   STOKER_CHECK(version, "cannot use a GPU: no driver was found (libcuda.so.1); {}", kDriverNeeded);
   STOKER_CHECK(*version >= kOldestDriver, "cannot use a GPU: the driver is for CUDA {}; {}", version_name(*version),
                kDriverNeeded);
   const int started = driver().cuInit.status(0);
   STOKER_CHECK(started == 0, "cannot use a GPU: the driver does not start: {}", Driver::describe(started));
+}
 
+Gpu open_gpu(std::optional<int> ordinal) {
+  start_driver();
   const int number = ordinal ? *ordinal : current_ordinal();
   int count = 0;
   driver().cuDeviceGetCount(&count);
@@ -63,7 +66,15 @@ Gpu open_gpu(std::optional<int> ordinal) {
                target.name(), kOldestArchitecture);
   int pageable = 0;
   driver().cuDeviceGetAttribute(&pageable, cu::kPageableMemoryAccess, device);
-  return {number, name.data(), target, *version, Context(device), pageable != 0};
+  return {number, name.data(), target, *driver_version(), Context(device), pageable != 0};
+}
+
+int attribute_of(const Gpu& gpu, cu::DeviceAttribute which) {
+  int device = 0;
+  int value = 0;
+  driver().cuDeviceGet(&device, gpu.ordinal);
+  driver().cuDeviceGetAttribute(&value, which, device);
+  return value;
 }
 
 }  // namespace stoker::cuda

@@ -57,7 +57,12 @@ struct Gpu {
   bool reads_pageable_memory = false;  ///< Whether any host address works in its kernels.
 };
 
+/// Throws the reason why the driver cannot be used.
+void start_driver();
+
 /// Throws the reason why the GPU cannot be used. Without an ordinal it is the calling thread's current GPU, or GPU 0.
 Gpu open_gpu(std::optional<int> ordinal);
+
+int attribute_of(const Gpu& gpu, cu::DeviceAttribute which);
 
 }  // namespace stoker::cuda

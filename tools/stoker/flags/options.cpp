@@ -27,7 +27,7 @@ constexpr const char* kRunning = "Running";
 /// What --help lists.
 constexpr auto kCommonFlags = std::to_array<std::string_view>(
     {"--onnx", "--loadEngine", "--saveEngine", "--device", "--shapes", "--loadInputs", "--skipInference", "--fp16",
-     "--minShapes", "--maxShapes", "--timingCacheFile", "--saveOutputs", "--dumpProfile", "--helpAll"});
+     "--minShapes", "--maxShapes", "--timingCacheFile", "--saveOutputs", "--dumpProfile", "--report", "--helpAll"});
 
 template <class Value, class Parse>
 CLI::Option* add_per_input(CLI::App& app, const std::string& flag, PerInput<Value>& given, Parse parse,
@@ -190,6 +190,7 @@ void add_run_flags(CLI::App& app, TimingOptions& timing, ReportOptions& report) 
   add_output_file(app, "--exportTimes", report.times_json, "Write each run's times as JSON");
   app.add_flag("--dumpProfile", report.dump_profile, "Print each step's time, from separate runs");
   add_output_file(app, "--exportProfile", report.profile_json, "Write each step's time as JSON");
+  add_output_file(app, "--report", report.page, "Write an HTML page of the kernels, their times and the roofline");
 }
 
 std::vector<std::string> unused_flags(const CLI::App& app, const Options& options) {
@@ -221,7 +222,7 @@ void check_nothing_read_is_replaced(const Options& options) {
   std::set<std::filesystem::path> places;
   for (const std::string& written :
        {options.save_engine, options.build.timing_cache, report.output_json, report.outputs_npz, report.times_json,
-        report.profile_json, report.layer_info_json}) {
+        report.profile_json, report.layer_info_json, report.page}) {
     std::error_code absent;
     if (written.empty() || std::filesystem::is_other(written, absent)) continue;
     for (const std::string& path : read)
@@ -261,6 +262,8 @@ std::optional<Options> parse_options(int argc, const char* const* argv) {
   app.set_version_flag("--version", "stoker " STOKER_VERSION);
   app.footer(
       "stoker check FILE   Lists a model's inputs and outputs, and all that stands in the way of a build\n"
+      "stoker inspect FILE Describes an engine or a model, with no GPU\n"
+      "stoker doctor       Lists the GPUs and libraries that are found, and what to install\n"
       "stoker verify FILE  Compares an engine with the model, and names the nodes at fault; it has its own --help\n"
       "stoker batch        Takes one command's flags from each line of the standard input\n"
       "stoker operators    Lists the operators that models may hold");

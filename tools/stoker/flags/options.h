@@ -45,7 +45,7 @@ struct ReportOptions {
   std::vector<double> percentiles{90, 95, 99};
   std::optional<int> averaged_runs;
   bool dump_output = false, dump_profile = false, dump_layer_info = false;
-  std::string output_json, outputs_npz, times_json, profile_json, layer_info_json;
+  std::string output_json, outputs_npz, times_json, profile_json, layer_info_json, page;
 };
 
 struct Options {

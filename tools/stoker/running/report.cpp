@@ -142,9 +142,11 @@ void report_times(const std::vector<RunTimes>& runs, const ReportOptions& option
   write_json_array(options.times_json, items);
 }
 
+double median_compute_ms(const std::vector<RunTimes>& runs) { return lengths(runs, &RunTimes::compute).median(); }
+
 void warn_of_bottlenecks(const std::vector<RunTimes>& runs, const TimingOptions& options, Console& console) {
   constexpr double kNearly = 0.8;
-  const double compute = lengths(runs, &RunTimes::compute).median();
+  const double compute = median_compute_ms(runs);
   if (lengths(runs, &RunTimes::enqueue).median() > kNearly * compute)
     console.warn(
         "* Throughput may be bound by Enqueue Time: the host takes about as long to issue a run as the GPU to do it.{}",

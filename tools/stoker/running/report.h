@@ -14,6 +14,7 @@ namespace command {
 
 void report_layers(const nvinfer1::ICudaEngine& engine, const ReportOptions& options, Console& console);
 void report_times(const std::vector<RunTimes>& runs, const ReportOptions& options, Console& console);
+double median_compute_ms(const std::vector<RunTimes>& runs);
 /// Says so if the host or the copies, and not the GPU's work, limit the throughput.
 void warn_of_bottlenecks(const std::vector<RunTimes>& runs, const TimingOptions& options, Console& console);
 void report_profile(const std::vector<StepTimes>& steps, const ReportOptions& options, Console& console);

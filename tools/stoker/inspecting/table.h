@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace command {
+
+using Table = std::vector<std::vector<std::string>>;
+
+/// Prints aligned columns under a title, or nothing if there are no rows. Control characters are spelled out.
+void print_table(std::string_view title, Table rows);
+
+}  // namespace command
