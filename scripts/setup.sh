@@ -66,6 +66,8 @@ fi
 packages=(g++:g++ cmake:cmake ninja-build:ninja pkg-config:pkg-config flatbuffers-compiler libcli11-dev libdnnl-dev
   libflatbuffers-dev libfmt-dev libprotozero-dev libxxhash-dev libzip-dev nlohmann-json3-dev)
 [[ $purpose == build ]] || packages+=(libgmock-dev libgtest-dev)
+# For the test of the report's page. Ubuntu has only a snap of it, so there that test is skipped.
+[[ $purpose != test ]] || ! grep -qsx ID=debian /etc/os-release || packages+=(chromium:chromium)
 # Versions of clang-format disagree, and clang-tidy before 16 cannot read the standard ranges.
 [[ $purpose != lint ]] || packages+=(clang-format-14 clang-tidy-16 libomp-16-dev)
 [[ $purpose == build && ${#nvidia[@]} == 0 ]] || packages+=(python3-venv)

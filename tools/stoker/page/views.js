@@ -7,7 +7,7 @@ const part = (id) => document.getElementById(id);
 // make("span.name.dim", { title }, ...children)
 function make(selector, attributes, ...children) {
   const [tag, ...classes] = selector.split(".");
-  const node = SVG_TAGS.has(tag) ? document.createElementNS(part("timeline").namespaceURI, tag) : document.createElement(tag);
+  const node = document.createElementNS(part(SVG_TAGS.has(tag) ? "timeline" : "rows").namespaceURI, tag);
   node.classList.add(...classes);
   for (const [name, value] of Object.entries(attributes ?? {})) {
     if (typeof value === "function") node.addEventListener(name, value);
@@ -56,7 +56,8 @@ function scrollToRow(row, scroll) {
   const list = part("rows");
   const lowest = row.offsetTop + ROW_HEIGHT - list.clientHeight;
   if (list.scrollTop >= lowest && list.scrollTop <= row.offsetTop) return;
-  list.scrollTop = scroll === "center" ? (lowest + row.offsetTop) / 2 : list.scrollTop < lowest ? lowest : row.offsetTop;
+  if (scroll === "center") list.scrollTop = row.offsetTop - ROW_HEIGHT * Math.floor(list.clientHeight / ROW_HEIGHT / 2);
+  else list.scrollTop = list.scrollTop < lowest ? lowest : row.offsetTop;
 }
 
 function drawHeader() {
@@ -112,6 +113,9 @@ function meter(share, text, ...more) {
   return make("span.meter", {}, make("span.figure", {}, text), make("span.track", {}, fill), more);
 }
 
+// A long name loses its beginning, which it shares with its neighbours.
+const nameCell = (name, title) => make("span.name", { title }, make("bdi", {}, name));
+
 // A row stands for one kernel, or for the sum of several alike.
 function kernelRow(members, longest) {
   const [kernel] = members;
@@ -122,7 +126,7 @@ function kernelRow(members, longest) {
     "div.row",
     { "data-kind": kernel.kind, click: () => choose(kernel) },
     make("span.dim", {}, members.length > 1 ? `×${members.length}` : String(kernel.index)),
-    make("span.name", { title: kernel.name }, kernel.nodes[0]?.name ?? kernel.name),
+    nameCell(kernel.nodes[0]?.name ?? kernel.name, kernel.name),
     make("span.dim", {}, kernel.ops.join(" ")),
     make("span", {}, make(wide ? "span.chip.wide" : "span.chip", {}, kernel.precision)),
     meter(seconds / longest, kernel.calls ? time(seconds) : "not run"),
@@ -131,8 +135,8 @@ function kernelRow(members, longest) {
 }
 
 function portRow(port) {
-  const name = make("span.name", { title: port.name }, port.name);
-  return make("div.row.port", {}, make("span"), name, make("span.dim", {}, `${port.port} ${tensorText(port)}`));
+  const description = make("span.dim", {}, `${port.port} ${tensorText(port)}`);
+  return make("div.row.port", {}, make("span"), nameCell(port.name, port.name), description);
 }
 
 // Returns the lanes, and the edges that touch each vertex.
@@ -210,7 +214,7 @@ function setUpList() {
 }
 
 function drawRoofline() {
-  const [left, right, top, bottom] = [46, 390, 24, 202];
+  const [left, right, top, bottom] = [46, 382, 26, 202];
   const points = families
     .map((family) => ({ ...family[0], seconds: sum(family, (kernel) => kernel.seconds) }))
     .filter((point) => point.flops && point.bytes && point.seconds)
@@ -274,12 +278,14 @@ function drawDetails(kernel) {
     ["Feeds", kernel.readers.length && kernel.readers.map(link)],
     ["Alike", kernel.family.length > 1 && count(kernel.family.length, "kernel")],
   ];
-  const source = (node) =>
-    make("li", {}, make("span.dim", {}, node.op), make("span", {}, node.name, node.kept_wide && make("em", {}, `Stays wide: ${node.kept_wide}`)));
+  const source = (node) => {
+    const reason = node.kept_wide && make("em", {}, `Stays wide: ${node.kept_wide}`);
+    return make("li", {}, make("span.dim", {}, node.op), nameCell(node.name, node.name), reason);
+  };
   part("details").dataset.kind = kernel.kind;
   part("details").replaceChildren(
     make("h2", {}, make("i.dot"), `${kernel.index}  ${kernel.kind}`, make("span.chip", {}, kernel.precision)),
-    make("dl", {}, facts.filter(([, value]) => value).flatMap(([name, value]) => [make("dt", {}, name), make("dd", {}, value)])),
+    make("dl", {}, facts.flatMap(([name, value]) => (value ? [make("dt", {}, name), make("dd", {}, value)] : []))),
     make("h3", {}, `From ${count(kernel.nodes.length, "node")}`),
     make("ul", {}, kernel.nodes.map(source)),
   );
