@@ -60,10 +60,10 @@ def test_a_browser_shows_a_thousand_kernels_with_names_as_text(cpu_stoker, tmp_p
     browser = shutil.which("chromium")
     if browser is None:
         pytest.skip("Chromium is not installed")
-    chain = " ".join(f"[layer{k}] t{k + 1} = MatMul(t{k}, w)" for k in range(999))
-    model = model_of(f"(float[4, 4] t0) => (float[4, 4] y) {{ {chain} y = MatMul(t999, t0) }}", w=(4, 4))
+    chain = " ".join(f"[layer{k}] t{k + 1} = MatMul(t{k}, w)" for k in range(998))
+    model = model_of(f"(float[4, 4] t0) => (float[4, 4] y) {{ {chain} y = MatMul(t998, t0) }}", w=(4, 4))
     model.graph.node[500].name = HOSTILE
-    page, run = report(cpu_stoker, model, flags=["--noOptimize"])
+    page, run = report(cpu_stoker, model, flags=["--noOptimize"])  # which adds a kernel, to copy the output
     assert not re.search(r"(src|href)=|url\(", DATA.sub("", page))
 
     # With known times and peaks, what the page works out can be checked. Each kernel's floor is 128 FLOPs, or 2 µs.
@@ -82,7 +82,7 @@ def test_a_browser_shows_a_thousand_kernels_with_names_as_text(cpu_stoker, tmp_p
     assert seen["first"] == {"cells": ["500", HOSTILE, "MatMul", "FP32", "8.0 µs", "25%compute"], "visible": True}
     assert seen["afterArrow"][:2] == ["501", "layer501"]
     assert seen["afterLink"][:2] == ["502", "layer502"]
-    assert seen["slowest"][0][0].endswith("1000")
+    assert seen["slowest"][0][0].endswith("999")
     assert seen["slowest"][0][4:] == ["4.00 ms", "50%compute"]
-    assert [cells[1] for cells in seen["filtered"]] == ["layer99"] + [f"layer99{k}" for k in range(9)]
+    assert [cells[1] for cells in seen["filtered"]] == ["layer99"] + [f"layer99{k}" for k in range(8)]
     assert "A made-up device" in seen["method"]
