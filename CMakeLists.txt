@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(stoker VERSION 0.1.0 LANGUAGES CXX)
 
 option(STOKER_TESTS "Build the tests" OFF)
+option(STOKER_PRECOMPILE "Precompile the standard headers, which speeds a build from scratch" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
@@ -23,6 +24,7 @@ find_package(fmt REQUIRED)
 find_package(OpenMP REQUIRED)
 find_package(CUDAToolkit QUIET)  # only for the examples and tests that call CUDA themselves
 
+include(cmake/sanitizers.cmake)
 include(cmake/layers.cmake)
 
 foreach(folder base ir network onnx plugin ops passes plan cpu cuda engine accuracy inspect api worker)
@@ -40,4 +42,8 @@ if(STOKER_TESTS)
   add_subdirectory(bench/engine)
   add_subdirectory(bench/layers)
   add_subdirectory(bench/products)
+endif()
+
+if(STOKER_PRECOMPILE)
+  include(cmake/precompile.cmake)
 endif()
