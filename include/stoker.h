@@ -56,6 +56,8 @@ STOKER_API const char* getOperatorName(int32_t index) noexcept;
 
 /// Writes an engine file or a timing cache so that a crash or a full disk leaves the old file whole.
 STOKER_API bool save(const nvinfer1::IHostMemory& file, const char* path) noexcept;
+/// The same for any other bytes, such as a calibration cache.
+STOKER_API bool saveBytes(const void* blob, size_t size, const char* path, nvinfer1::ILogger& logger) noexcept;
 
 /// Whether runs are replayed from CUDA graphs, as they are by default.
 STOKER_API void setGraphReplay(nvinfer1::IExecutionContext& context, bool enabled) noexcept;

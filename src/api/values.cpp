@@ -7,7 +7,7 @@
 #include <optional>
 
 #include "api/boundary.h"
-#include "base/os.h"
+#include "base/files.h"
 #include "ir/element_type.h"
 #include "onnx/reader.h"
 #include "stoker.h"
@@ -83,6 +83,11 @@ namespace stoker {
 
 bool save(const nvinfer1::IHostMemory& engineFile, const char* path) noexcept {
   return static_cast<const api::HostMemory&>(engineFile).save(path);
+}
+
+bool saveBytes(const void* blob, size_t size, const char* path, nvinfer1::ILogger& logger) noexcept {
+  return api::attempt(api::log_to(logger), __func__,
+                      [&] { os::replace_file(api::required(path, "the path"), api::to_span(blob, size)); });
 }
 
 TypeInfo getTypeInfo(nvinfer1::DataType type) noexcept {

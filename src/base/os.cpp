@@ -6,7 +6,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <atomic>
 #include <cerrno>
 #include <cstdlib>
 #include <exception>
@@ -20,13 +19,6 @@ namespace stoker::os {
 namespace {
 
 std::string last_error() { return std::generic_category().message(errno); }
-
-bool write_file(const std::string& path, std::span<const std::byte> content) {
-  std::ofstream file(path, std::ios::binary);
-  file.write(reinterpret_cast<const char*>(content.data()), static_cast<std::streamsize>(content.size()));
-  file.close();
-  return !file.fail();
-}
 
 }  // namespace
 
@@ -43,22 +35,6 @@ Bytes map_file(const std::string& path) {
   STOKER_CHECK(data != MAP_FAILED, "cannot map '{}': {}", path, last_error());
   return {std::shared_ptr<void>(data, [size](void* mapping) { munmap(mapping, size); }),
           {static_cast<const std::byte*>(data), size}};
-}
-
-void replace_file(const std::string& path, std::span<const std::byte> content) {
-  static std::atomic<int> drafts;
-  std::error_code ignored;
-  // A rename would put a plain file in the place of a device or a pipe.
-  if (std::filesystem::is_other(path, ignored)) {
-    STOKER_CHECK(write_file(path, content), "cannot write '{}': {}", path, last_error());
-    return;
-  }
-  const std::string draft = fmt::format("{}.{}-{}.part", path, getpid(), drafts++);
-  std::filesystem::create_directories(std::filesystem::path(path).parent_path(), ignored);
-  if (write_file(draft, content) && std::rename(draft.c_str(), path.c_str()) == 0) return;
-  const std::string cause = last_error();
-  std::filesystem::remove(draft, ignored);
-  fail("cannot write '{}': {}", path, cause);
 }
 
 std::shared_ptr<std::byte> allocate_pages(size_t bytes) {

@@ -13,9 +13,6 @@ namespace stoker::os {
 /// Maps a file read-only. The error names the path and the cause.
 Bytes map_file(const std::string& path);
 
-/// Writes a file, and any folders above it, so that no reader ever sees a part of it.
-void replace_file(const std::string& path, std::span<const std::byte> content);
-
 /// Zeroed whole pages, huge where the system allows: far quicker to fill than the heap, for hundreds of megabytes.
 std::shared_ptr<std::byte> allocate_pages(size_t bytes);
 

@@ -57,7 +57,7 @@ void check_cache(Finding& finding) {
   finding.folder = disk_cache::folder();
   const Hash key = hash_of(kSource);
   disk_cache::insert(key, Bytes::adopt(std::string(kSource)));
-  STOKER_CHECK(disk_cache::find(key), "it cannot be written");
+  STOKER_CHECK(disk_cache::find(key), "it cannot be written, or other users can write to it");
   finding.detail = "writable";
 }
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/files.h"
 #include "cuda/runtime/disk_cache.h"
 #include "cuda/runtime/kernel_headers.h"
 #include "cuda/runtime/nvrtc_workers.h"

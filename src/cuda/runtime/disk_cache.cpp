@@ -1,8 +1,12 @@
 #include "cuda/runtime/disk_cache.h"
 
+#include <charconv>
+#include <map>
+#include <mutex>
 #include <string>
 
 #include "base/error.h"
+#include "base/files.h"
 #include "base/os.h"
 
 namespace stoker::cuda::disk_cache {
@@ -10,7 +14,34 @@ namespace {
 
 constexpr size_t kChecksumBytes = 32;
 
-std::string path_of(const Hash& key) { return folder() + "/" + key.hex(); }
+/// Its entries are run as code, so a folder that others can write to is not used.
+std::string private_folder() {
+  std::string path = folder();
+  os::require_private_folder(path);
+  return path;
+}
+
+uint64_t most_bytes() {
+  const std::string text = os::environment("STOKER_KERNEL_CACHE_MIB").value_or("1024");
+  uint32_t mebibytes = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), mebibytes);
+  STOKER_CHECK(error == std::errc() && end == text.data() + text.size(),
+               "STOKER_KERNEL_CACHE_MIB must be a whole number, but it is '{}'", text);
+  return uint64_t{mebibytes} << 20;
+}
+
+/// Listing the folder is slow, so each time it frees an eighth of the limit, for this and later entries.
+void make_room(const std::string& folder, uint64_t limit, uint64_t bytes) {
+  static std::mutex mutex;
+  static std::map<std::string, uint64_t> rooms;
+  const std::scoped_lock lock(mutex);
+  uint64_t& room = rooms[folder];
+  if (room < bytes) {
+    room = std::max(limit / 8, bytes);
+    os::trim_folder(folder, limit - room);
+  }
+  room -= bytes;
+}
 
 std::string checksum(const Hash& key, const Bytes& content) { return combine(key, hash_of(content.span())).hex(); }
 
@@ -25,11 +56,13 @@ std::string folder() {
 
 std::optional<Bytes> find(const Hash& key) {
   try {
-    const Bytes file = os::map_file(path_of(key));
+    const std::string path = private_folder() + "/" + key.hex();
+    const Bytes file = os::map_file(path);
     const Bytes stated = file.slice(0, kChecksumBytes);
     const Bytes content = Bytes::copy(file.data() + kChecksumBytes, file.size() - kChecksumBytes);
-    if (stated.text() == checksum(key, content)) return content;
-    return std::nullopt;
+    if (stated.text() != checksum(key, content)) return std::nullopt;
+    os::mark_used(path);
+    return content;
   } catch (const Error&) {
     return std::nullopt;
   }
@@ -37,8 +70,12 @@ std::optional<Bytes> find(const Hash& key) {
 
 void insert(const Hash& key, const Bytes& content) {
   const std::string file = checksum(key, content).append(content.text());
+  const uint64_t limit = most_bytes();
+  if (file.size() > limit) return;
   try {
-    os::replace_file(path_of(key), std::as_bytes(std::span(file)));
+    const std::string folder = private_folder();
+    make_room(folder, limit, file.size());
+    os::replace_file(folder + "/" + key.hex(), std::as_bytes(std::span(file)), os::Durability::unsynced);
   } catch (const Error&) {
     return;  // The kernel will be compiled again.
   }

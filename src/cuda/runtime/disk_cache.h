@@ -1,4 +1,4 @@
-// Compiled kernels, kept between processes. The cache only saves time: nothing here fails.
+// Compiled kernels, kept between processes. The cache only saves time: only a wrong setting is an error.
 #pragma once
 
 #include <optional>

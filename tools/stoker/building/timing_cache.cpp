@@ -34,8 +34,9 @@ void load_timing_cache(const std::string& path, nvinfer1::IBuilderConfig& config
   if (bytes.empty() || bytes == nothing || bytes_of(*cache) != nothing) return;
   std::string kept = path + ".old";
   while (std::filesystem::exists(kept)) kept += ".old";
-  std::filesystem::rename(path, kept);
-  console.warn("What was in '{}' is now in '{}'.", path, kept);
+  std::error_code error;  // another build may have moved it
+  std::filesystem::rename(path, kept, error);
+  if (!error) console.warn("What was in '{}' is now in '{}'.", path, kept);
 }
 
 bool save_timing_cache(const std::string& path, const nvinfer1::IBuilderConfig& config) {

@@ -1,5 +1,7 @@
 #include "support/files.h"
 
+#include <stoker.h>
+
 #include <cerrno>
 #include <filesystem>
 #include <fstream>
@@ -11,6 +13,12 @@ namespace command {
 namespace {
 
 std::string last_error() { return std::generic_category().message(errno); }
+
+struct LastMessage : nvinfer1::ILogger {
+  void log(Severity /*severity*/, const char* message) noexcept override { text = message; }
+
+  std::string text;
+};
 
 }  // namespace
 
@@ -25,8 +33,8 @@ std::string read_file(const std::string& path) {
 }
 
 void write_file(const std::string& path, std::string_view bytes) {
-  if (!std::ofstream(path, std::ios::binary).write(bytes.data(), std::ssize(bytes)).flush())
-    fail("cannot write '{}': {}", path, last_error());
+  LastMessage cause;
+  if (!stoker::saveBytes(bytes.data(), bytes.size(), path.c_str(), cause)) fail("{}", cause.text);
 }
 
 }  // namespace command
