@@ -4,6 +4,7 @@
 #include <iterator>
 
 #include "base/error.h"
+#include "engine/folding_limits.h"
 #include "engine/tuning_points.h"
 #include "network/pins.h"
 #include "network/quantise.h"
@@ -82,6 +83,7 @@ Blueprint make_blueprint(const network::Network& network, const network::BuildOp
       blueprint.jobs.push_back({std::make_shared<const ir::Program>(*program), point});
     }
   }
+  for (const plan::Job& job : blueprint.jobs) check_folding(*job.program);
   return blueprint;
 }
 

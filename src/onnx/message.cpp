@@ -21,7 +21,7 @@ void translating_errors(const Decode& decode) {
 
 }  // namespace
 
-Message::Message(const Bytes& bytes) {
+Message::Message(const Bytes& bytes) : size_(bytes.size()) {
   const char* const start = bytes.text().data();
   translating_errors([&] {
     protozero::pbf_reader reader(start, bytes.size());

@@ -21,6 +21,7 @@ class Message {
  public:
   explicit Message(const Bytes& bytes);
 
+  size_t size() const { return size_; }
   bool has(int number) const { return last(number) != nullptr; }
 
   // A field that is absent reads as zero or empty.
@@ -46,6 +47,7 @@ class Message {
 
   const Field* last(int number) const;
 
+  size_t size_;
   std::vector<Field> fields_;
 };
 

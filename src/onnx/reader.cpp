@@ -46,8 +46,9 @@ std::vector<network::Dimension> read_shape(const Message& shape) {
 
 /// Of subgraphs and calls of functions, together.
 constexpr int kMostNesting = 48;
-/// Functions that call each other can make a small file stand for any number of nodes.
-constexpr int kMostNodes = 1 << 22;
+constexpr int kMostNodes = 1 << 20;
+/// Functions that call each other can make a small file stand for any number of names and attributes.
+constexpr size_t kMostInlinedBytes = size_t{256} << 20;
 
 using Opsets = std::map<std::string, int>;
 using Attributes = std::map<std::string, network::Attribute>;
@@ -66,7 +67,28 @@ struct Model {
   std::map<std::array<std::string, 3>, Message> functions;
   int calls = 0;
   int nodes = 0;
+  size_t inlined_bytes = 0;
+
+  void count_inlined(size_t bytes) {
+    inlined_bytes += bytes;
+    STOKER_CHECK(inlined_bytes <= kMostInlinedBytes, "the calls of functions stand for more than {} MiB of nodes",
+                 kMostInlinedBytes >> 20);
+  }
 };
+
+/// What a copy of the attributes takes. Tensors and subgraphs are shared.
+size_t bytes_of(const Attributes& attributes) {
+  size_t bytes = 0;
+  for (const auto& [name, attribute] : attributes) {
+    bytes += name.size() + sizeof attribute;
+    std::visit(
+        [&]<class T>(const T& value) {
+          if constexpr (std::ranges::range<T>) bytes += value.size() * sizeof value[0];
+        },
+        attribute);
+  }
+  return bytes;
+}
 
 /// What names mean in one graph, or in one call of a function.
 struct Scope {
@@ -133,6 +155,7 @@ class GraphReader {
 
   TensorId id_of(const std::string& name) {
     const auto [entry, is_new] = scope_.ids.try_emplace(name, network_.tensors.size());
+    model_.count_inlined(scope_.tensor_prefix.size());
     if (is_new) network_.tensors.push_back({scope_.tensor_prefix + name});
     return entry->second;
   }
@@ -188,6 +211,7 @@ class GraphReader {
     STOKER_CHECK(call.inputs.size() <= inputs.size() && call.outputs.size() <= outputs.size(),
                  "it has {} inputs and {} outputs, but the function has {} and {}", call.inputs.size(),
                  call.outputs.size(), inputs.size(), outputs.size());
+    model_.count_inlined(function.size() + scope_.opsets.size() * sizeof(Opsets::value_type));
     Scope scope = scope_.inner();
     scope.opsets = with_imports(scope.opsets, function.messages(schema::function::opset_import));
     scope.node_prefix = call.name + "/";
@@ -221,6 +245,7 @@ class GraphReader {
       STOKER_CHECK(scope_.opsets.contains(node.domain), "the model imports no opset for its domain");
       node.opset = scope_.opsets.at(node.domain);
       read_attributes(source.messages(schema::node::attribute), node);
+      if (!scope_.node_prefix.empty()) model_.count_inlined(scope_.node_prefix.size() + bytes_of(node.attributes));
       const auto function = model_.functions.find({node.domain, node.op, source.text(schema::node::overload)});
       if (function != model_.functions.end()) return inline_call(node, function->second);
       if (node.domain.empty() && node.op == "Constant") {

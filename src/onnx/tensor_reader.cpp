@@ -15,6 +15,8 @@ namespace fs = std::filesystem;
 
 static_assert(std::endian::native == std::endian::little, "ONNX's tensors are used where they lie");
 
+constexpr size_t kMostMadeDense = size_t{4} << 30;
+
 /// Data in the repeated field for its type. Types narrower than their field, halves included, are its low bits.
 Bytes typed_data(const Message& tensor, DType dtype) {
   if (dtype == DType::f32) return tensor.reals(schema::tensor::float_data);
@@ -95,7 +97,11 @@ HostTensor TensorReader::sparse(const Message& tensor) {
                "a sparse tensor's indices do not match its {} values", values.count());
 
   const size_t width = size_of(values.dtype);
-  std::vector<std::byte> data(element_count(shape) * width);
+  made_dense_ += element_count(shape) * width;
+  STOKER_CHECK(made_dense_ <= kMostMadeDense,
+               "the sparse tensors, the last of shape {}, take more than {} GiB when dense", to_string(shape),
+               kMostMadeDense >> 30);
+  const std::shared_ptr<std::byte> data = os::allocate_pages(element_count(shape) * width);
   const std::byte* next_index = indices.data.data();
   for (int64_t item = 0; item < values.count(); ++item) {
     int64_t position = 0;
@@ -107,9 +113,9 @@ HostTensor TensorReader::sparse(const Message& tensor) {
                    to_string(shape), coordinate);
       position = position * limit + coordinate;
     }
-    std::memcpy(&data[position * width], values.data.data() + item * width, width);
+    std::memcpy(data.get() + position * width, values.data.data() + item * width, width);
   }
-  return {values.dtype, shape, Bytes::adopt(std::move(data))};
+  return {values.dtype, shape, {data, {data.get(), element_count(shape) * width}}};
 }
 
 Bytes TensorReader::external_data(const Message& tensor, size_t size) {
@@ -132,6 +138,7 @@ Bytes TensorReader::external_data(const Message& tensor, size_t size) {
 const Bytes& TensorReader::file(const std::string& location) {
   if (!files_.contains(location)) {
     STOKER_CHECK(!folders_.empty(), "its data is in the file '{}', but the model's folder is not known", location);
+    STOKER_CHECK(location.find('\0') == std::string::npos, "the name of its data's file holds a null character");
     const fs::path path = folders_.front() / location;
     STOKER_CHECK(std::ranges::any_of(folders_, [&](const fs::path& folder) { return is_inside(path, folder); }),
                  "its data is in '{}', which is outside the model's folder", location);

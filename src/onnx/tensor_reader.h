@@ -31,6 +31,7 @@ class TensorReader {
 
   std::vector<std::filesystem::path> folders_;
   std::map<std::string, Bytes> files_;
+  size_t made_dense_ = 0;  ///< In bytes.
 };
 
 }  // namespace stoker::onnx

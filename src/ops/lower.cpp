@@ -18,6 +18,26 @@ using network::TensorId;
 /// An Expr has 64 indices, and some operators work at twice their operand's rank.
 constexpr int kMostAxes = 30;
 
+/// Counts what is lowered for the subgraphs of one node. Loops are unrolled, and bodies are lowered again until their
+/// shapes settle, so each level of nesting multiplies it.
+class NestedWork {
+ public:
+  explicit NestedWork(size_t nodes) {
+    if (depth_ == 0) nodes_ = 0;
+    nodes_ += nodes + 1;
+    STOKER_CHECK(nodes_ <= kMostNodes, "nested subgraphs stand for more than {} nodes", kMostNodes);
+    ++depth_;
+  }
+  NestedWork(const NestedWork&) = delete;
+  NestedWork& operator=(const NestedWork&) = delete;
+  ~NestedWork() { --depth_; }
+
+ private:
+  static constexpr size_t kMostNodes = 1 << 18;
+  static inline thread_local int depth_ = 0;
+  static inline thread_local size_t nodes_ = 0;
+};
+
 const Operator& operator_of(const network::Node& node) {
   if (const Operator* found = find_operator(node.domain, node.op)) return *found;
   const bool is_not_numeric = node.op.starts_with("String") || node.op == "RegexFullMatch" ||
@@ -154,6 +174,7 @@ Items lower_subgraph(ir::Graph& graph, const network::Network& network, const It
   STOKER_CHECK(inputs.size() == network.inputs.size(),
                "its subgraph has {} inputs, counting what it captures, but is given {}", network.inputs.size(),
                inputs.size());
+  const NestedWork work(network.nodes.size());
   Lowering lowering(graph, network, /*is_subgraph=*/true);
   for (size_t position = 0; position < inputs.size(); ++position)
     lowering.bind(network.inputs[position], inputs[position]);

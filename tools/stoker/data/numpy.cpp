@@ -85,6 +85,17 @@ std::string to_npy(const Array& array) {
   return std::string(kMagic) + version_and_length + header + array.bytes;
 }
 
+/// Memory is taken as the data comes, since the stated size may be anything. The library checks the sum at the end.
+std::string read_member(zip_file_t& member, const zip_stat_t& entry) {
+  std::string bytes;
+  std::array<char, 1 << 16> piece;
+  zip_int64_t count = 0;
+  while (bytes.size() <= entry.size && (count = zip_fread(&member, piece.data(), piece.size())) > 0)
+    bytes.append(piece.data(), count);
+  if (count < 0 || bytes.size() != entry.size) fail("'{}' is damaged", entry.name);
+  return bytes;
+}
+
 std::vector<NamedArray> read_npz(const std::string& path) {
   const std::unique_ptr<zip_t, void (*)(zip_t*)> archive(zip_open(path.c_str(), ZIP_RDONLY, nullptr), zip_discard);
   if (!archive) fail("it is missing, or not a .npz file");
@@ -94,10 +105,7 @@ std::vector<NamedArray> read_npz(const std::string& path) {
     const std::unique_ptr<zip_file_t, int (*)(zip_file_t*)> member(zip_fopen_index(archive.get(), index, 0),
                                                                    zip_fclose);
     if (!member || zip_stat_index(archive.get(), index, 0, &entry) != 0) fail("{}", zip_strerror(archive.get()));
-    // Asking for more than there is makes the library reach the end, where it checks the sum.
-    std::string bytes(entry.size + 1, '\0');
-    if (zip_fread(member.get(), bytes.data(), bytes.size()) != entry.size) fail("'{}' is damaged", entry.name);
-    bytes.pop_back();
+    const std::string bytes = read_member(*member, entry);
     const std::string name = entry.name;
     arrays.push_back({name.substr(0, name.rfind(".npy")), read_npy(bytes)});
   }
@@ -126,6 +134,7 @@ Array read_npy(std::string_view file) {
   Array array{.type = type_from_code(type.substr(type.empty() ? 0 : 1)), .bytes = std::string(file)};
   for (const std::string_view extent : split(header_field(header, "'shape'", "(", ")"), ','))
     if (!extent.empty()) array.shape.push_back(parse_extent(extent));
+  to_dims(array.shape);  // refuses too many axes
   if (const size_t expected = byte_size(array.type, array.shape); file.size() != expected)
     fail("expected {} bytes of data for {}, found {}", expected, describe(array.type, array.shape), file.size());
 
