@@ -1,6 +1,7 @@
 #include "plan/script_runner.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "plan/sizes.h"
 
@@ -83,7 +84,7 @@ std::vector<int64_t> ScriptRunner::evaluate(std::span<const ir::Assign::Size> si
   for (const ir::Assign::Size& size : sizes)
     std::ranges::move(find_all(size.value, ir::Op::load), std::back_inserter(loads));
   if (const size_t bytes = loads.size() * kPitch; bytes > fetched_.capacity)
-    fetched_ = {device_.allocate_pinned(bytes), bytes};
+    outgrown_.push_back(std::exchange(fetched_, {device_.allocate_pinned(bytes), bytes}).memory);
   for (size_t k = 0; k < loads.size(); ++k) {
     const size_t bytes = size_of(loads[k].element());
     const void* element = advanced(places_[loads[k].id()].memory, ir::evaluate(loads[k].arg(0), {}) * bytes);
@@ -146,12 +147,9 @@ void* ScriptRunner::reserve(Place& place, size_t bytes, size_t kept) {
   if (bytes <= place.capacity) return place.memory.get();
   const size_t capacity = aligned(std::max(bytes, 2 * place.capacity));
   Memory memory = device_.allocate(capacity);
-  if (place.memory) {
-    device_.copy(memory.get(), place.memory.get(), kept, call_->stream);
-    device_.synchronize(call_->stream);  // earlier work may still be using the old memory
-  }
+  if (place.memory) device_.copy(memory.get(), place.memory.get(), kept, call_->stream);
   place.capacity = capacity;
-  place.memory = std::move(memory);
+  outgrown_.push_back(std::exchange(place.memory, std::move(memory)));
   return place.memory.get();
 }
 

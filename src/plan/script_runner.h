@@ -78,6 +78,9 @@ class ScriptRunner {
   std::vector<Segment> segments_;
   Place arena_;    ///< For plans that are not bounded.
   Place fetched_;  ///< On the host.
+  /// Freeing would wait for all the work on the device. Places double as they grow, so these are less than what is
+  /// used.
+  std::vector<Memory> outgrown_;
 };
 
 }  // namespace stoker::plan
