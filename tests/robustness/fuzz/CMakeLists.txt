@@ -1,0 +1,25 @@
+# Makes the libFuzzer program fuzz_<name> from <name>.cpp and the sources that follow.
+function(stoker_fuzzer name)
+  cmake_parse_arguments(PARSE_ARGV 1 with "" "" "SOURCES;LIBRARIES")
+  add_executable(fuzz_${name} ${name}.cpp ${with_SOURCES})
+  target_link_libraries(fuzz_${name} PRIVATE ${with_LIBRARIES})
+  target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+  add_dependencies(fuzzers fuzz_${name})
+endfunction()
+
+add_custom_target(fuzzers)
+stoker_fuzzer(onnx SOURCES modest.cpp protobuf_mutator.cpp LIBRARIES stoker_engine stoker_onnx)
+target_include_directories(fuzz_onnx SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
+stoker_fuzzer(engine SOURCES modest.cpp LIBRARIES stoker_engine)
+stoker_fuzzer(calibration_cache LIBRARIES stoker_accuracy)
+
+# The command's readers are compiled again, wherever they lie in its folder.
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(libzip REQUIRED IMPORTED_TARGET libzip)
+get_target_property(readers stoker_command SOURCES)
+list(FILTER readers INCLUDE REGEX "/(array|files|numpy|syntax)\\.cpp$")
+add_library(command_readers STATIC ${readers})
+target_include_directories(command_readers PUBLIC ${PROJECT_SOURCE_DIR}/tools/stoker)
+target_link_libraries(command_readers PUBLIC stoker fmt::fmt PkgConfig::libzip)
+stoker_fuzzer(numpy LIBRARIES command_readers)
+stoker_fuzzer(flags LIBRARIES command_readers)

@@ -1,0 +1,104 @@
+"""Makes seeds for the libFuzzer targets, and runs each of them. docs/reliability.md says how to build them."""
+
+import argparse
+import io
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import onnx
+from onnx import numpy_helper
+
+TESTS = Path(__file__).parents[2]
+sys.path += [str(TESTS), str(TESTS / "models")]
+MOST_BYTES = 6000
+# A run of the sanitized code is some 20 times slower than a plain one.
+LIMITS = ("-timeout=20", "-rss_limit_mb=3000", f"-max_len={MOST_BYTES}", "-print_final_stats=1")
+
+
+def models():
+    """ONNX's node tests, a few of each operator, and Stoker's own cases."""
+    from node_cases import CASES, named
+
+    seen = {}
+    for case in CASES:
+        graph = case.model.graph
+        kind = (frozenset(node.op_type for node in graph.node), tuple(item.name for item in graph.node[0].attribute))
+        seen[kind] = seen.get(kind, 0) + 1
+        if seen[kind] > 1 or len(graph.node) > 20:
+            continue
+        yield case.model.SerializeToString()
+        # As constants, sizes and axes are open to mutation, and are folded.
+        constants = {name: a for name, a in named(graph.input, case.data_sets[0][0]).items() if a.size <= 8}
+        graph.initializer.extend(numpy_helper.from_array(a, name) for name, a in constants.items())
+        yield case.model.SerializeToString()
+    yield from (path.read_bytes() for path in (TESTS / "models/cases").glob("*/model.onnx"))
+
+
+def engines(command, folder):
+    from batch import Batch
+
+    batch = Batch(command)
+    engine = folder / "seed.engine"
+    for number, model in enumerate(sorted((folder / "onnx").glob("seed*"))[::3]):
+        flags = ["--device=cpu", "--skipInference", "--builderOptimizationLevel=0", *(["--fp16"] * (number % 2))]
+        for port in onnx.load(model, "protobuf", load_external_data=False).graph.input[:1]:
+            if any(not axis.dim_value for axis in port.type.tensor_type.shape.dim):
+                shape = "x".join(str(axis.dim_value or 4) for axis in port.type.tensor_type.shape.dim)
+                flags.append(f"--shapes='{port.name}':{shape}")
+        if batch.call(f"--onnx={model}", f"--saveEngine={engine}", *flags)[0] == 0:
+            yield engine.read_bytes()
+    batch.close()
+
+
+def arrays():
+    for dtype in ("<f4", ">f8", "<f2", "?", ">i8", "u1"):
+        array = np.asfortranarray(np.arange(24).reshape(2, 3, 4).astype(dtype))
+        for version in (1, 2, 3):
+            np.lib.format.write_array(file := io.BytesIO(), array[:, : version + 1], (version, 0))
+            yield file.getvalue()
+        for save in (np.savez, np.savez_compressed):
+            save(file := io.BytesIO(), first=array, second=array[0, 0, 0])
+            yield file.getvalue()
+
+
+def caches():
+    text = "TRT-101600-EntropyCalibration2\ninput: 3c010a14\n/conv:0, a: 3d8f1a2b\nunused: 0\n"
+    return [text.encode(), text.replace("\n", "\r\n").encode("utf-8-sig")]
+
+
+def flags():
+    return [b"a:1x3x224x224,b:8", b"'x:0,y':2x0, *:scalar", b"in*put:0:4x4", b"workspace:1.5GiB,workspace2:512"]
+
+
+def main():
+    makers = {"onnx": models, "engine": engines, "numpy": arrays, "calibration_cache": caches, "flags": flags}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("build", type=Path, help="a build folder with STOKER_FUZZ; corpora and findings go there")
+    parser.add_argument("--seconds", type=int, default=900, help="for each target; 0 only makes the seeds")
+    parser.add_argument("--only", nargs="+", choices=makers, default=list(makers))
+    parser.add_argument("--stoker", type=Path, help="the command that builds the seed engines")
+    options = parser.parse_args()
+
+    folder = options.build / "corpus"
+    makers["engine"] = lambda: engines(options.stoker or options.build / "bin/stoker", folder)
+    for name, make in makers.items():
+        if not (folder / name).exists():
+            seeds = sorted({seed for seed in make() if len(seed) <= MOST_BYTES})
+            (folder / name).mkdir(parents=True)
+            for number, seed in enumerate(seeds):
+                (folder / name / f"seed{number}").write_bytes(seed)
+
+    failed = []
+    for name in options.only if options.seconds else []:
+        words = [options.build / f"bin/fuzz_{name}", folder / name, f"-artifact_prefix={folder}/{name}-", *LIMITS]
+        environment = os.environ | {"OMP_NUM_THREADS": "1"}
+        if subprocess.run([*words, f"-max_total_time={options.seconds}"], env=environment, check=False).returncode:
+            failed.append(name)
+    sys.exit(f"Findings in {folder}: {', '.join(failed)}" if failed else 0)
+
+
+if __name__ == "__main__":
+    main()
