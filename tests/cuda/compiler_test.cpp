@@ -84,10 +84,9 @@ TEST_F(Nvrtc, RefusesMoreSharedMemoryThanTheTargetHas) {
 TEST_F(Nvrtc, ReusesAnEntryOfTheCacheUnlessItIsDamaged) {
   const std::string image(compiler_for("sm_86").image(copy_).text());
   const fs::path entry = only_file_in(folder_ / "kernels");
-  const auto long_ago = fs::last_write_time(entry) - std::chrono::hours(1);
-  fs::last_write_time(entry, long_ago);
+  fs::create_hard_link(entry, folder_ / "first");
   EXPECT_EQ(compiler_for("sm_86").image(copy_).text(), image);
-  EXPECT_EQ(fs::last_write_time(entry), long_ago);
+  EXPECT_TRUE(fs::equivalent(entry, folder_ / "first"));
 
   const uintmax_t size = fs::file_size(entry);
   for (const uintmax_t left : {size - 1, uintmax_t{7}, uintmax_t{0}}) {

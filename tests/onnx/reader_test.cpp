@@ -154,8 +154,12 @@ TEST_F(Files, ExternalDataIsFoundBesideTheModel) {
 TEST_F(Files, ExternalDataCannotLeaveTheModelsFolder) {
   const fs::path outside = write("model_neighbour/w.bin", "..abcd");
   fs::create_symlink(outside, place("model/link.bin"));
-  for (const string& location : {outside.string(), string("../model_neighbour/w.bin"), string("link.bin")})
+  fs::create_directory_symlink(outside.parent_path(), place("model/door"));
+  for (const string& location : std::vector<string>{outside, "../model_neighbour/w.bin", "link.bin", "door/w.bin",
+                                                    "door/../model_neighbour/w.bin"})
     EXPECT_THAT([&] { weights_at(location); }, fails_with("outside the model's folder")) << location;
+  EXPECT_THAT([&] { weights_at(string("link.bin\0/..", 12)); }, fails_with("null character"));
+  EXPECT_THAT([&] { weights_at("absent/../link.bin"); }, fails_with("link.bin"));
 }
 
 TEST_F(Files, AModelAndItsDataMayBothBeLinksIntoOneFolder) {

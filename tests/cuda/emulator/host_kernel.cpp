@@ -9,6 +9,7 @@
 #include <thread>
 
 #include "base/error.h"
+#include "base/files.h"
 #include "base/hash.h"
 
 namespace stoker::emulator {

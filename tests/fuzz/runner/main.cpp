@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <iostream>
 
+#include "base/files.h"
 #include "base/os.h"
 #include "cpu/device.h"
 #include "cuda/device.h"

@@ -19,13 +19,15 @@ std::string_view trimmed(std::string_view text) {
 /// Removes the first pair, and the comma after it.
 std::pair<std::string_view, std::string_view> take_pair(std::string_view& text) {
   const bool quoted = text.starts_with('\'');
-  const size_t name_end = quoted ? text.find("':", 1) : text.rfind(':', text.find(','));
+  const size_t name_end = quoted ? text.find("':", 1) : text.rfind(':', std::min(text.find(','), text.find(":'")));
   if (name_end == kNowhere) fail("expected name:value, found '{}'", text.substr(0, text.find(',')));
   const std::string_view name = text.substr(0, name_end).substr(quoted ? 1 : 0);
   text.remove_prefix(name_end + (quoted ? 2 : 1));
-  const std::string_view value = text.substr(0, text.find(','));
+  const size_t closing = text.starts_with('\'') ? text.find('\'', 1) : kNowhere;
+  const std::string_view value = text.substr(0, text.find(',', closing == kNowhere ? 0 : closing));
   text = trimmed(text.substr(std::min(value.size() + 1, text.size())));
-  return {name, trimmed(value)};
+  const bool is_in_quotes = closing != kNowhere && closing + 1 == trimmed(value).size();
+  return {name, is_in_quotes ? value.substr(1, closing - 1) : trimmed(value)};
 }
 
 }  // namespace

@@ -20,7 +20,7 @@ Shape parse_shape(std::string_view text);
 /// MiB, unless it ends in B, K, M, G or T, which "B" or "iB" may follow. The units are powers of 1024.
 size_t parse_size(std::string_view text);
 
-/// "name:value,'quoted:name':value". A pair with no quotes is split at its last colon.
+/// "name:value,'quoted:name':'quoted, value'". A pair with no quotes is split at its last colon.
 std::map<std::string, std::string> parse_pairs(std::string_view text);
 
 /// Whether the name is the pattern, in which one * stands for any text.
