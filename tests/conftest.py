@@ -23,7 +23,7 @@ class Refused(Exception):
 
 
 def call_alone(words):
-    done = subprocess.run([COMMAND, *map(str, words)], capture_output=True, text=True, timeout=900, check=False)
+    done = subprocess.run([COMMAND, *map(str, words)], capture_output=True, errors="replace", timeout=900, check=False)
     return done.returncode, done.stdout + done.stderr
 
 

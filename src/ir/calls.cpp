@@ -54,6 +54,16 @@ Value softmax(Graph& graph, Value x, int axis) {
 Value norm(Graph& graph, Value x, Norm options) { return graph.add({graph[x].dtype, graph[x].shape, options, {x}}); }
 
 Value concat(Graph& graph, const std::vector<Value>& parts, int axis) {
+  // The body is as deep as there are parts, and a kernel takes only so many addresses.
+  constexpr ptrdiff_t kMostParts = 128;
+  if (parts.size() > kMostParts) {
+    std::vector<Value> stretches;
+    for (auto first = parts.begin(), last = first; first != parts.end(); first = last) {
+      last += std::min(kMostParts, parts.end() - first);
+      stretches.push_back(concat(graph, {first, last}, axis));
+    }
+    return concat(graph, stretches, axis);
+  }
   Node node{graph[parts.at(0)].dtype, graph[parts[0]].shape, Concat{axis}};
   node.shape[axis] = 0;
   for (const Value part : parts) {

@@ -19,7 +19,9 @@ const Tensor& tensor_at(const Network& network, TensorId id) {
   return network.tensors[id];
 }
 
-bool is_input(const Network& network, TensorId id) { return std::ranges::count(network.inputs, id) != 0; }
+using TensorSet = std::unordered_set<TensorId>;
+
+TensorSet inputs_of(const Network& network) { return {network.inputs.begin(), network.inputs.end()}; }
 
 void validate_tensors(const Network& network) {
   std::unordered_set<std::string_view> names;
@@ -51,12 +53,13 @@ void validate_subgraph(const Node& node, const Subgraph& subgraph) try {
                "it captures tensors that the node does not have");
   validate_tensors(body);
   validate_ports(body, body.inputs, "input");
+  for (const TensorId id : body.outputs) tensor_at(body, id);
   validate_nodes(body);
 } catch (const Error& error) {
   fail("a subgraph of {}: {}", describe(node), error.what());
 }
 
-void validate_node(const Network& network, const Node& node) {
+void validate_node(const Network& network, const TensorSet& inputs, const Node& node) {
   for (const auto& [name, attribute] : node.attributes)
     if (const auto* subgraph = std::get_if<Subgraph>(&attribute)) validate_subgraph(node, *subgraph);
   for (const TensorId id : node.inputs)
@@ -64,13 +67,14 @@ void validate_node(const Network& network, const Node& node) {
   for (const TensorId id : node.outputs) {
     if (id == kAbsent) continue;
     const Tensor& tensor = tensor_at(network, id);
-    STOKER_CHECK(!tensor.weights && !is_input(network, id), "{} makes '{}', which is already {}", describe(node),
+    STOKER_CHECK(!tensor.weights && !inputs.contains(id), "{} makes '{}', which is already {}", describe(node),
                  tensor.name, tensor.weights ? "a weight" : "an input");
   }
 }
 
 void validate_nodes(const Network& network) {
-  for (const Node& node : network.nodes) validate_node(network, node);
+  const TensorSet inputs = inputs_of(network);
+  for (const Node& node : network.nodes) validate_node(network, inputs, node);
   topological_order(network);
 }
 
@@ -166,7 +170,7 @@ std::vector<int> topological_order(const Network& network) {
     wanted.insert(wanted.end(), node.inputs.begin(), node.inputs.end());
   }
   std::vector<int> order = Producers(network).schedule(
-      wanted, [&](TensorId id) { return network.tensors[id].weights.has_value() || is_input(network, id); });
+      wanted, [&](TensorId id) { return network.tensors[id].weights.has_value() || inputs.contains(id); });
   order.insert(order.end(), assertions.begin(), assertions.end());
   return order;
 }

@@ -6,14 +6,10 @@ import subprocess
 
 import numpy as np
 import onnx
-import onnx.parser
 import pytest
+from growth import WIDTH, model_of
 
-MODEL = onnx.parser.parse_model(
-    '<ir_version: 8, opset_import: ["": 17]> g (float[4, 4] x) => (float[4, 4] y) <float[4, 4] w = {'
-    + ", ".join(map(str, range(16)))
-    + "}> { y = MatMul(x, w) }"
-)
+MODEL = model_of("deep layers", 6)
 ONCE = ("--device=cpu", "--iterations=1", "--warmUp=0", "--duration=0")
 FLAGS = ["saveEngine", "timingCacheFile", "saveOutputs", "exportOutput", "exportTimes", "exportLayerInfo", "calib"]
 
@@ -42,7 +38,7 @@ def test_an_interrupted_write_leaves_what_was_there(words, tmp_path, flag, is_ki
     path = tmp_path / "out/file"
     words += [*ONCE, f"--{flag}={path}"]
     if flag == "calib":  # which is written only where there is none
-        np.savez(tmp_path / "sample.npz", x=np.arange(16, dtype=np.float32).reshape(4, 4))
+        np.savez(tmp_path / "sample.npz", x0=np.random.default_rng(0).normal(size=(4, WIDTH)))
         words += ["--int8", f"--calibData={tmp_path}/sample.npz"]
     else:
         subprocess.run(words, capture_output=True, check=True)
@@ -53,7 +49,7 @@ def test_an_interrupted_write_leaves_what_was_there(words, tmp_path, flag, is_ki
     if is_killed:
         assert done.returncode == -signal.SIGXFSZ
     else:
-        assert done.returncode == 1
+        assert done.returncode == (0 if flag in ("timingCacheFile", "calib") else 1)  # those only save time
         assert f"cannot write '{path}'" in done.stdout + done.stderr
         assert list(path.parent.iterdir()) == list(before)
 

@@ -67,10 +67,21 @@ Expr fold(Op op, const Exprs& terms) {
   return total;
 }
 
+/// Applies `finish` to the fold of all the inputs. Many are taken some at a time, so that no formula is too deep.
+Tensor fold_inputs(Node& node, Op op, const Unary& finish) {
+  constexpr size_t kMostOperands = 32;
+  const DType dtype = common_type(node.inputs());
+  std::vector<Tensor> operands;
+  for (const Tensor& input : node.inputs()) {
+    if (operands.size() == kMostOperands)
+      operands = {zip(node, ir::arithmetic_type(dtype), operands, [&](const Exprs& x) { return fold(op, x); })};
+    operands.push_back(input);
+  }
+  return zip(node, dtype, operands, [&](const Exprs& x) { return finish(fold(op, x)); });
+}
+
 auto variadic(Op op) {
-  return [op](Node& node) {
-    return zip(node, common_type(node.inputs()), node.inputs(), [&](const Exprs& x) { return fold(op, x); });
-  };
+  return [op](Node& node) { return fold_inputs(node, op, std::identity()); };
 }
 
 Expr exp(const Expr& x) { return apply(Op::exp, x); }
@@ -98,8 +109,7 @@ Expr asinh(const Expr& x) {
 
 Results mean(Node& node) {
   node.real_input(0);
-  return zip(node, common_type(node.inputs()), node.inputs(),
-             [](const Exprs& x) { return average(fold(Op::add, x), x.size()); });
+  return fold_inputs(node, Op::add, [&](const Expr& total) { return average(total, node.input_count()); });
 }
 
 Results power(Node& node) {

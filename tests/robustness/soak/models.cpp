@@ -133,7 +133,7 @@ void Dense::wait() const { require(lane_.stream->synchronize(), "a run succeeds"
 
 Loaded Counting::build(const std::string& device) {
   const std::string onnx = api_test::onnx_model(
-      {{"x", OnnxValue::kInt64, {}}},
+      {{"x", OnnxValue::kInt64, {1}}},
       {{"", "Range", {"zero", "x", "one"}, {"numbers"}},
        {"", "CumSum", {"numbers", "zero"}, {"sums"}},
        {"", "ReduceMax", {"sums"}, {"y"}}},
