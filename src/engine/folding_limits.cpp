@@ -1,7 +1,7 @@
 #include "engine/folding_limits.h"
 
 #include "base/error.h"
-#include "ir/work.h"
+#include "plan/work.h"
 
 namespace stoker::engine {
 namespace {
@@ -31,7 +31,7 @@ void check_folding(const ir::Program& program) {
       if (!counted[slot.buffer]) bytes += static_cast<double>(slot.count.bounds().high) * size_of(slot.dtype);
       counted[slot.buffer] = true;
     }
-    terms += ir::most_work(group);
+    terms += plan::work_of(group, {}).terms;
     const std::string_view node = group.origins.empty() ? "" : std::string_view(group.origins.back());
     STOKER_CHECK(bytes <= most_bytes,
                  "with node '{}', the constants that the model computes take {:.1f} GiB; the limit for it is {:.1f}",

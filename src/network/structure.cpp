@@ -161,6 +161,7 @@ std::vector<int> Producers::schedule(std::span<const TensorId> wanted, const std
 }
 
 std::vector<int> topological_order(const Network& network) {
+  const TensorSet inputs = inputs_of(network);
   std::vector<TensorId> wanted = network.outputs;
   std::vector<int> assertions;
   for (int position = 0; position < std::ssize(network.nodes); ++position) {

@@ -21,7 +21,7 @@ class Tally {
   }
 
   Work total() const {
-    Work work{flops_};
+    Work work{.flops = flops_, .terms = terms_ + (group_.plain() ? volume(group_.domain) : flops_ / 2)};
     for (size_t k = 0; const ir::Slot& slot : group_.slots)
       work.bytes += std::min(touched_[k++], value(slot.count)) * size_of(slot.dtype);
     return work;
@@ -66,6 +66,8 @@ class Tally {
     ir::visit(store.value, [&](const Expr& expr) {
       if (!counted_.insert(expr).second) return;
       if (expr.op() == Op::load) touched_[expr.id()] += instances(expr, counters);
+      if (expr.op() == Op::reduce && !expr.extent().has(Op::load))
+        terms_ += instances(expr, counters) * value(expr.extent());
       if (!group_.plain() || !is_real(expr.type())) return;
       if (expr.op() == Op::reduce) flops_ += instances(expr, counters) * value(expr.extent());
       if (expr.op() >= Op::add && expr.op() != Op::select) flops_ += instances(expr, counters);
@@ -99,6 +101,7 @@ class Tally {
   std::vector<double> touched_;  ///< Elements of each slot, counting repeats.
   std::unordered_set<Expr> counted_;
   double flops_ = 0;
+  double terms_ = 0;
 };
 
 }  // namespace

@@ -13,10 +13,13 @@ struct Work {
   double flops = 0;
   /// If each element that it touches crosses the memory bus once.
   double bytes = 0;
+  /// Positions, and terms of sums, of any type. A reduce whose length is data counts as one term.
+  double terms = 0;
 
   void operator+=(const Work& more) {
     flops += more.flops;
     bytes += more.bytes;
+    terms += more.terms;
   }
 };
 

@@ -13,7 +13,7 @@ target_include_directories(fuzz_onnx SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
 stoker_fuzzer(engine SOURCES modest.cpp LIBRARIES stoker_engine)
 stoker_fuzzer(calibration_cache LIBRARIES stoker_accuracy)
 
-# The command's readers are compiled again, wherever they lie in its folder.
+# The command's readers are compiled again, without its main.
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(libzip REQUIRED IMPORTED_TARGET libzip)
 get_target_property(readers stoker_command SOURCES)

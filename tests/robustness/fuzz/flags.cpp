@@ -1,7 +1,7 @@
 // The input is the value of a flag such as --shapes or --memPoolSize.
 #include <cstdlib>
 
-#include "syntax.h"
+#include "flags/syntax.h"
 
 namespace {
 

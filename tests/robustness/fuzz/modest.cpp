@@ -5,7 +5,7 @@
 
 #include "cpu/device.h"
 #include "engine/context.h"
-#include "ir/work.h"
+#include "plan/work.h"
 
 namespace stoker::test {
 namespace {
@@ -19,7 +19,9 @@ class ModestCpu : public plan::Device {
   std::string description() const override { return cpu_->description(); }
 
   plan::Tactics tactics(const ir::Group& group, const plan::TacticRequest& request) const override {
-    STOKER_CHECK(ir::most_work(group) <= kMostWork, "too much work for a fuzzer");
+    std::vector<int64_t> largest;
+    for (const auto& [id, bounds] : ir::symbols_of(group)) largest.resize(id + 1, bounds.high);
+    STOKER_CHECK(plan::work_of(group, largest).terms <= kMostWork, "too much work for a fuzzer");
     return cpu_->tactics(group, request);
   }
 

@@ -1,5 +1,5 @@
 // The input is read as a .npy file and as a .npz file. An array that is accepted must have the bytes for its shape.
-#include "numpy.h"
+#include "data/numpy.h"
 
 #include <sys/mman.h>
 #include <unistd.h>
