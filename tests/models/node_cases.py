@@ -18,8 +18,8 @@ QUIRKS = re.compile(
     # It is the operator's answer, which the expansion's own arithmetic cannot reach.
     "|logsoftmax_small_log_probability_float(32|64).*_expanded(_ver18)?$"
 )
-# Their expected zeros are FP32 noise that exceeds the tolerance, so ONNX's reference computes them again in FP64.
-NOISY = re.compile("test_dft_inverse")
+# Their stored answers' own rounding uses up the tolerance, so ONNX's reference computes them again in FP64.
+NOISY = re.compile("test_dft_inverse|test_attention_4d_fp16$")
 NEEDS_CONSTANTS = re.compile("depend on data|must be a constant")
 # They expect the very numbers that NumPy draws.
 RANDOM = re.compile("test_bernoulli|test_training_dropout(?!_zero_ratio)")
@@ -73,8 +73,9 @@ def run(stoker, model, inputs):
 
 
 def in_double_precision(model, inputs):
-    wide = {name: a.astype(np.float64) if a.dtype == np.float32 else a for name, a in inputs.items()}
-    return named(model.graph.output, [a.astype(np.float32) for a in ReferenceEvaluator(model).run(None, wide)])
+    own = next(iter(inputs.values())).dtype
+    wide = {name: a.astype(np.float64) if a.dtype == own else a for name, a in inputs.items()}
+    return named(model.graph.output, [a.astype(own) for a in ReferenceEvaluator(model).run(None, wide)])
 
 
 def tolerance(case):

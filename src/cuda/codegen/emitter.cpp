@@ -27,6 +27,16 @@ Hash key_of(const Expr& expr, const Expr& guard) {
 
 bool is_half(DType dtype) { return dtype == DType::f16 || dtype == DType::bf16; }
 
+/// They must end in 16 bits or fewer, and follow a sum, whose operands' rounding already blurs their tails. On its own,
+/// an activation waits for memory anyway.
+bool allows_rough_activations(const ir::Group& group) {
+  const auto is_narrow = [&](const ir::Store& x) {
+    return is_half(group.slots[x.slot].dtype) || (group.rough_levels && as_quantised(x.value));
+  };
+  const auto sums = [](const ir::Store& x) { return x.value.has(Op::reduce) || x.value.has(Op::accumulator); };
+  return std::ranges::all_of(group.stores, is_narrow) && std::ranges::any_of(group.stores, sums);
+}
+
 /// A load whose value as a real has a shortcut.
 bool is_integer_level(const Expr& expr) {
   return expr.op() == Op::load && (expr.element() == DType::i8 || expr.element() == DType::u8);
@@ -66,11 +76,7 @@ int64_t code_size(const Expr& expr) {
 Emitter::Emitter(const ir::Group& group, int width)
     : width_(width),
       slots_(group.slots),
-      stores_halves_(std::ranges::all_of(group.stores,
-                                         [&](const ir::Store& x) {
-                                           return is_half(group.slots[x.slot].dtype) ||
-                                                  (group.rough_levels && as_quantised(x.value));
-                                         })),
+      activations_are_rough_(allows_rough_activations(group)),
       lane_(ir::index(kLaneIndex, width)) {
   if (width > 1) bind(lane_, "lane");
 }
@@ -160,8 +166,10 @@ std::string Emitter::operation(const Expr& expr, const Expr& guard) {
     return fmt::format("convert<{}>(nearest_level<{}>({}))", type_name(expr), info(expr.element()).name,
                        value(*steps, guard));
   if (expr.type() == DType::f32) {
-    if (const auto x = silu_operand(expr); x && stores_halves_) return fmt::format("rough_silu({})", value(*x, guard));
-    if (expr.op() == Op::gelu && stores_halves_) return fmt::format("rough_gelu({})", value(expr.arg(0), guard));
+    if (const auto x = silu_operand(expr); x && activations_are_rough_)
+      return fmt::format("rough_silu({})", value(*x, guard));
+    if (expr.op() == Op::gelu && activations_are_rough_)
+      return fmt::format("rough_gelu({})", value(expr.arg(0), guard));
     if (expr.op() == Op::sigmoid) return fmt::format("quick_sigmoid({})", value(expr.arg(0), guard));
   }
   std::vector<std::string> operands;

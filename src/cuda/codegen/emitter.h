@@ -80,7 +80,7 @@ class Emitter {
 
   int width_;
   std::span<const ir::Slot> slots_;
-  bool stores_halves_;
+  bool activations_are_rough_;
   ir::Expr lane_;
   int variables_ = 0;
   int names_ = 0;

@@ -8,7 +8,7 @@ namespace stoker::kernels {
 /// Within a few units of f32's last place.
 STOKER_DEVICE f32 quick_sigmoid(f32 x) { return __fdividef(1, 1 + __expf(-x)); }
 
-// The rest are as exact as half precision, and are used only where that is what gets stored.
+// The rest are as exact as half precision, and are used only where that is what a sum ends in.
 
 STOKER_DEVICE f32 rough_tanh(f32 x) {
 #ifdef STOKER_EMULATED
