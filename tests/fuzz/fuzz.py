@@ -35,11 +35,14 @@ SUITES = {
     "gpu": [
         [Build("command", "gpu", fp16=True), UNOPTIMISED],
         [Build("command", "gpu"), UNOPTIMISED],
-        [Build("command", "sm_75", fp16=True), UNOPTIMISED],
         [Build("command", "gpu", fp16=True), UNOPTIMISED],
-        [Build("command", "gpu"), Build("command", "gpu", optimise=False)],
-        [Build("command", "gpu", fp16=True, tuned=True), UNOPTIMISED],
         [Build("command", "gpu"), UNOPTIMISED],
+        [Build("command", "gpu", fp16=True), Build("command", "gpu", optimise=False)],
+    ],
+    "tuned": [
+        [Build("command", "gpu", fp16=True, tuned=True)],
+        [Build("command", "gpu", tuned=True)],
+        [Build("command", "sm_75", fp16=True, tuned=True)],
     ],
 }
 

@@ -1,6 +1,9 @@
 """The ways to run a graph. Each returns, for each run, the outputs in order."""
 
+import contextlib
+import functools
 import json
+import multiprocessing
 import os
 import subprocess
 from dataclasses import dataclass
@@ -15,6 +18,8 @@ COMMAND = Path(os.environ.get("STOKER", Path(__file__).parents[2] / "build/bin/s
 TYPES = {"f": "float", "i": "int", "u": "uint"}
 # Graphs are small, and run side by side.
 ENVIRONMENT = os.environ | {"OMP_NUM_THREADS": "1"}
+# Processes share a GPU by slices of time, so many at once are slower than a few.
+TURNS_AT_THE_GPU = multiprocessing.Semaphore(3)
 
 
 class Failed(Exception):
@@ -82,16 +87,18 @@ class Machines:
 
     def run_command(self, graph, build):
         engine = self.folder / "model.engine"
-        device = ["--device=cpu"] if build.target == "cpu" else ["--device=0"]
+        device = "--device=cpu" if build.target == "cpu" else "--device=0"
         flags = ["--noTF32", *["--fp16"] * build.fp16, *["--noOptimize"] * (not build.optimise)]
         flags += ["--builderOptimizationLevel=0"] * (not build.tuned)
         flags += [f"--target={build.target}"] * build.target.startswith("sm_")
+        # An untuned engine can be built without the GPU, which the other jobs are waiting for.
+        flags += [f"--target={own_target()}" if build.target == "gpu" and not build.tuned else device]
         for bound in ("min", "opt", "max"):
             shapes = [
                 f"{name}:{'x'.join(map(str, each[bound]))}" for name, each in graph.profile().items() if each[bound]
             ]
             flags += [f"--{bound}Shapes={','.join(shapes)}"] * bool(shapes)
-        source = [f"--onnx={self.model}", f"--saveEngine={engine}", *flags]
+        self.call(f"--onnx={self.model}", f"--saveEngine={engine}", "--skipInference", *flags)
         results = []
         for run in range(RUNS if has_symbols(graph) else 1):
             for x in graph.inputs:
@@ -99,16 +106,22 @@ class Machines:
             inputs = ",".join(f"{x.name}:{self.folder / x.name}.npy" for x in graph.inputs)
             outputs = self.folder / "outputs.npz"
             once = ["--iterations=1", "--warmUp=0", "--duration=0", f"--saveOutputs={outputs}"]
-            self.call(*source, *device, *once, *[f"--loadInputs={inputs}"] * bool(inputs))
+            with contextlib.nullcontext() if build.target == "cpu" else TURNS_AT_THE_GPU:
+                self.call(f"--loadEngine={engine}", device, *once, *[f"--loadInputs={inputs}"] * bool(inputs))
             with np.load(outputs) as saved:
                 results.append(list(saved.values()))
-            source = [f"--loadEngine={engine}"]
         return results
 
     def call(self, *words):
         status, printed = self.batch.call(*words)
         if status != 0 or "Dropped a tactic" in printed:
             raise Failed(f"status {status}: {printed[-1000:]}")
+
+
+@functools.cache
+def own_target():
+    query = ["nvidia-smi", "--id=0", "--query-gpu=compute_cap", "--format=csv,noheader"]
+    return "sm_" + subprocess.check_output(query, text=True).strip().replace(".", "")
 
 
 def has_symbols(graph):

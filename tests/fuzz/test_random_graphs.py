@@ -9,10 +9,11 @@ def test_random_graphs(suite, count):
     assert fuzz.check(range(count), suite) == []
 
 
-def test_random_graphs_on_the_gpu(machine_has_gpu):
+@pytest.mark.parametrize(("suite", "count"), [("gpu", 15), ("tuned", 6)])
+def test_random_graphs_on_the_gpu(machine_has_gpu, suite, count):
     if not machine_has_gpu:
         pytest.skip("there is no GPU")
-    assert fuzz.check(range(15), "gpu") == []
+    assert fuzz.check(range(count), suite) == []
 
 
 @pytest.mark.parametrize(("fp16", "error"), [(False, 1e-3), (True, 0.1)])
