@@ -44,6 +44,11 @@ STOKER_API void setRecompilation(nvinfer1::IRuntime& runtime, bool allowed) noex
 /// Makes a run that is in a Loop, on another thread, fail at its next iteration. Later runs are not affected.
 STOKER_API void cancel(nvinfer1::IExecutionContext& context) noexcept;
 
+/// Makes an output share the memory of an input of its type and shape, so that a run updates that input. What a scatter
+/// leaves untouched is not copied. A null `inputName` undoes it. The build checks the names.
+STOKER_API bool setOutputAlias(nvinfer1::IBuilderConfig& config, const char* outputName,
+                               const char* inputName) noexcept;
+
 /// Whether an ONNX model can be built, found without a GPU. The logger gets each input and output as information, and
 /// each node that stands in the way as an error.
 STOKER_API bool checkModel(const char* path, nvinfer1::ILogger& logger) noexcept;
@@ -58,6 +63,13 @@ STOKER_API const char* getOperatorName(int32_t index) noexcept;
 STOKER_API bool save(const nvinfer1::IHostMemory& file, const char* path) noexcept;
 /// The same for any other bytes, such as a calibration cache.
 STOKER_API bool saveBytes(const void* blob, size_t size, const char* path, nvinfer1::ILogger& logger) noexcept;
+
+/// As deserializeCudaEngine, but the engine shares the memory and makes no copy of it. `engineFile` may be deleted, but
+/// not written to.
+STOKER_API nvinfer1::ICudaEngine* load(nvinfer1::IRuntime& runtime, const nvinfer1::IHostMemory& engineFile) noexcept;
+/// Likewise, from a file that it maps. The file may be replaced, as by `save`, but not written to while the engine
+/// lives.
+STOKER_API nvinfer1::ICudaEngine* loadFile(nvinfer1::IRuntime& runtime, const char* path) noexcept;
 
 /// Whether runs are replayed from CUDA graphs, as they are by default.
 STOKER_API void setGraphReplay(nvinfer1::IExecutionContext& context, bool enabled) noexcept;

@@ -97,6 +97,18 @@ class IOptimizationProfile : stoker::Interface {
   /// Whether each input that it names has all three shapes, of one rank and in order.
   virtual bool isValid() const noexcept = 0;
 
+  /// Bounds the elements of an INT32 or INT64 input, which makes it a shape input: it then lies on the host, and the
+  /// shapes that it decides are known before a run. Every profile must give values to the same inputs.
+  virtual bool setShapeValues(const char* inputName, OptProfileSelector select, const int32_t* values,
+                              int32_t nbValues) noexcept = 0;
+  virtual bool setShapeValuesV2(const char* inputName, OptProfileSelector select, const int64_t* values,
+                                int32_t nbValues) noexcept = 0;
+  /// -1 if the input has none.
+  virtual int32_t getNbShapeValues(const char* inputName) const noexcept = 0;
+  /// Null if they are not set. They last until they are set again.
+  virtual const int32_t* getShapeValues(const char* inputName, OptProfileSelector select) const noexcept = 0;
+  virtual const int64_t* getShapeValuesV2(const char* inputName, OptProfileSelector select) const noexcept = 0;
+
  protected:
   ~IOptimizationProfile() = default;
 };

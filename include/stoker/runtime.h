@@ -73,9 +73,10 @@ class IExecutionContext : public stoker::Recorded,
 
   virtual bool setInputShape(const char* tensorName, const Dims& dims) noexcept = 0;
   virtual bool allInputDimensionsSpecified() const noexcept = 0;
-  bool allInputShapesSpecified() const noexcept { return true; }
-  /// Checks that the inputs' shapes agree. Returns how many inputs still lack a shape, and gives the names of the first
-  /// `nbMaxNames`; or -1.
+  /// Whether each shape input has an address.
+  virtual bool allInputShapesSpecified() const noexcept = 0;
+  /// Checks that the inputs' shapes agree. Returns how many inputs still lack a shape, or shape inputs an address, and
+  /// gives the names of the first `nbMaxNames`; or -1.
   virtual int32_t inferShapes(int32_t nbMaxNames, const char** tensorNames) noexcept = 0;
   /// An extent is -1 while it depends on an input whose shape is not set. One that depends on data is -1 until a run.
   virtual Dims getTensorShape(const char* tensorName) const noexcept = 0;
@@ -175,8 +176,12 @@ class ICudaEngine : public stoker::Recorded, public stoker::legacy::Engine<ICuda
   virtual TensorIOMode getTensorIOMode(const char* tensorName) const noexcept = 0;
   virtual Dims getTensorShape(const char* tensorName) const noexcept = 0;
   virtual DataType getTensorDataType(const char* tensorName) const noexcept = 0;
+  /// kHOST for a shape input, whose address is a host pointer. It is read whenever an output's shape is needed.
   virtual TensorLocation getTensorLocation(const char* tensorName) const noexcept = 0;
+  /// Whether it is a shape input: one that the profiles give values.
   virtual bool isShapeInferenceIO(const char* tensorName) const noexcept = 0;
+  /// The input whose memory this output shares. Null if there is none.
+  virtual const char* getAliasedInputTensor(const char* tensorName) const noexcept = 0;
 
   /// kLINEAR, in every profile.
   virtual TensorFormat getTensorFormat(const char* tensorName, int32_t profileIndex = 0) const noexcept = 0;
@@ -193,6 +198,11 @@ class ICudaEngine : public stoker::Recorded, public stoker::legacy::Engine<ICuda
   /// Works for static inputs too.
   virtual Dims getProfileShape(const char* tensorName, int32_t profileIndex,
                                OptProfileSelector select) const noexcept = 0;
+  /// The bounds of a shape input's elements. They last as long as the engine.
+  virtual const int32_t* getProfileTensorValues(const char* tensorName, int32_t profileIndex,
+                                                OptProfileSelector select) const noexcept = 0;
+  virtual const int64_t* getProfileTensorValuesV2(const char* tensorName, int32_t profileIndex,
+                                                  OptProfileSelector select) const noexcept = 0;
 };
 
 class IRuntime : public stoker::Recorded, public stoker::legacy::Destroyable<IRuntime> {

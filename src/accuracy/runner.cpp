@@ -6,10 +6,21 @@
 #include "ir/element_type.h"
 
 namespace stoker::accuracy {
+namespace {
+
+/// A Runner keeps every tensor on the device, each in memory of its own.
+network::BuildOptions with_plain_ports(network::BuildOptions options) {
+  options.shape_values.clear();
+  options.aliases.clear();
+  return options;
+}
+
+}  // namespace
 
 Runner::Runner(const network::Network& network, const network::BuildOptions& options, const Device& device,
                const Log& log)
-    : engine_(engine::Engine::load(engine::build(network, options, {.opened = device}, log), {.opened = device}, {})),
+    : engine_(engine::Engine::load(engine::build(network, with_plain_ports(options), {.opened = device}, log),
+                                   {.opened = device}, {})),
       buffers_(engine_->ports().size()),
       stream_(device->create_stream()),
       context_(engine_) {}

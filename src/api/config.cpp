@@ -33,15 +33,30 @@ constexpr auto kRefusedFlags = std::to_array<std::pair<BuilderFlag, const char*>
 
 }  // namespace
 
-network::Profile Profile::ranges() const {
+network::Profile Profile::complete(const Settings& settings, const char* kind) {
   network::Profile ranges;
-  for (const auto& [name, shapes] : shapes_) {
-    const auto& [min, opt, max] = shapes;
-    STOKER_CHECK(min && opt && max, "a profile has no {} shape for '{}'", !min ? "kMIN" : !opt ? "kOPT" : "kMAX", name);
+  for (const auto& [name, bounds] : settings) {
+    const auto& [min, opt, max] = bounds;
+    STOKER_CHECK(min && opt && max, "a profile has no {} {} for '{}'",
+                 !min   ? "kMIN"
+                 : !opt ? "kOPT"
+                        : "kMAX",
+                 kind, name);
     ranges[name] = {*min, *opt, *max};
   }
   return ranges;
 }
+
+const Extents* Profile::find(const Settings& settings, const char* name, OptProfileSelector select) {
+  const auto found = settings.find(required(name, "the input's name"));
+  if (found == settings.end()) return nullptr;
+  const std::optional<Extents>& setting = item_at(found->second, static_cast<int>(select), "selector");
+  return setting ? &*setting : nullptr;
+}
+
+network::Profile Profile::ranges() const { return complete(shapes_, "shape"); }
+
+network::Profile Profile::value_ranges() const { return complete(values_, "shape values"); }
 
 bool Profile::setDimensions(const char* name, OptProfileSelector select, const Dims& dims) noexcept {
   return attempt(log_, __func__, [&] {
@@ -55,18 +70,60 @@ bool Profile::setDimensions(const char* name, OptProfileSelector select, const D
 
 Dims Profile::getDimensions(const char* name, OptProfileSelector select) const noexcept {
   return guard(log_, __func__, kInvalidDims, [&] {
-    const auto found = shapes_.find(required(name, "the input's name"));
-    if (found == shapes_.end()) return kInvalidDims;
-    const std::optional<Extents>& shape = item_at(found->second, static_cast<int>(select), "selector");
+    const Extents* shape = find(shapes_, name, select);
     return shape ? to_dims(*shape) : kInvalidDims;
   });
 }
 
 bool Profile::isValid() const noexcept {
-  return std::ranges::all_of(shapes_, [](const auto& entry) {
+  const auto is_ordered = [](const auto& entry) {
     const auto& [min, opt, max] = entry.second;
     return min && opt && max && std::ranges::equal(*min, *opt, std::less_equal()) &&
            std::ranges::equal(*opt, *max, std::less_equal());
+  };
+  return std::ranges::all_of(shapes_, is_ordered) && std::ranges::all_of(values_, is_ordered);
+}
+
+template <class Integer>
+void Profile::set_values(const char* name, OptProfileSelector select, const Integer* values, int32_t count) {
+  STOKER_CHECK(count >= 0 && (values || count == 0), "expected an array of {} values", count);
+  const int32_t earlier = getNbShapeValues(required(name, "the input's name"));
+  STOKER_CHECK(earlier < 0 || earlier == count, "'{}' has {} shape values already, and is now given {}", name, earlier,
+               count);
+  auto bounds = earlier < 0 ? Settings::mapped_type() : values_[name];
+  item_at(bounds, static_cast<int>(select), "selector").emplace(values, values + count);
+  values_[name] = std::move(bounds);
+}
+
+bool Profile::setShapeValues(const char* name, OptProfileSelector select, const int32_t* values,
+                             int32_t count) noexcept {
+  return attempt(log_, __func__, [&] { set_values(name, select, values, count); });
+}
+
+bool Profile::setShapeValuesV2(const char* name, OptProfileSelector select, const int64_t* values,
+                               int32_t count) noexcept {
+  return attempt(log_, __func__, [&] { set_values(name, select, values, count); });
+}
+
+int32_t Profile::getNbShapeValues(const char* name) const noexcept {
+  return guard(log_, __func__, -1, [&] {
+    for (const auto select : {OptProfileSelector::kMIN, OptProfileSelector::kOPT, OptProfileSelector::kMAX})
+      if (const Extents* values = find(values_, name, select)) return static_cast<int32_t>(values->size());
+    return -1;
+  });
+}
+
+const int32_t* Profile::getShapeValues(const char* name, OptProfileSelector select) const noexcept {
+  return guard(log_, __func__, nullptr, [&] {
+    const Extents* values = find(values_, name, select);
+    return values ? narrow_values_.of(*values) : nullptr;
+  });
+}
+
+const int64_t* Profile::getShapeValuesV2(const char* name, OptProfileSelector select) const noexcept {
+  return guard(log_, __func__, nullptr, [&] {
+    const Extents* values = find(values_, name, select);
+    return values ? values->data() : nullptr;
   });
 }
 
@@ -93,7 +150,11 @@ network::BuildOptions Config::options() const {
       .refittable = getFlag(BuilderFlag::kREFIT) || getFlag(BuilderFlag::kREFIT_IDENTICAL),
       .profiling_verbosity = static_cast<int>(verbosity_),
   };
-  for (const auto& profile : profiles_) options.profiles.push_back(profile->ranges());
+  options.aliases = aliases_;
+  for (const auto& profile : profiles_) {
+    options.profiles.push_back(profile->ranges());
+    options.shape_values.push_back(profile->value_ranges());
+  }
   return options;
 }
 
@@ -165,6 +226,14 @@ void setTarget(nvinfer1::IBuilderConfig& config, const char* target) noexcept {
 
 void setGraphOptimization(nvinfer1::IBuilderConfig& config, bool enabled) noexcept {
   static_cast<api::Config&>(config).set_optimise(enabled);
+}
+
+bool setOutputAlias(nvinfer1::IBuilderConfig& config, const char* output, const char* input) noexcept {
+  auto& self = static_cast<api::Config&>(config);
+  return api::attempt(self.log(), __func__, [&] {
+    self.aliases().erase(api::required(output, "the output's name"));
+    if (input != nullptr) self.aliases().emplace(output, input);
+  });
 }
 
 void setHopperTactics(nvinfer1::IBuilderConfig& config, bool enabled) noexcept {

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "api/channel.h"
+#include "api/narrow_copies.h"
 #include "api/precision.h"
 #include "api/timing_cache.h"
 #include "base/log.h"
@@ -24,15 +25,33 @@ class Profile final : public nvinfer1::IOptimizationProfile, public std::enable_
   explicit Profile(Log log) : log_(std::move(log)) {}
 
   network::Profile ranges() const;
+  network::Profile value_ranges() const;
 
   bool setDimensions(const char* name, nvinfer1::OptProfileSelector select,
                      const nvinfer1::Dims& dims) noexcept override;
   nvinfer1::Dims getDimensions(const char* name, nvinfer1::OptProfileSelector select) const noexcept override;
   bool isValid() const noexcept override;
+  bool setShapeValues(const char* name, nvinfer1::OptProfileSelector select, const int32_t* values,
+                      int32_t count) noexcept override;
+  bool setShapeValuesV2(const char* name, nvinfer1::OptProfileSelector select, const int64_t* values,
+                        int32_t count) noexcept override;
+  int32_t getNbShapeValues(const char* name) const noexcept override;
+  const int32_t* getShapeValues(const char* name, nvinfer1::OptProfileSelector select) const noexcept override;
+  const int64_t* getShapeValuesV2(const char* name, nvinfer1::OptProfileSelector select) const noexcept override;
 
  private:
+  /// By input, and then by selector.
+  using Settings = std::map<std::string, std::array<std::optional<Extents>, 3>>;
+
+  static network::Profile complete(const Settings& settings, const char* kind);
+  /// Null if it is not set.
+  static const Extents* find(const Settings& settings, const char* name, nvinfer1::OptProfileSelector select);
+  template <class Integer>
+  void set_values(const char* name, nvinfer1::OptProfileSelector select, const Integer* values, int32_t count);
+
   Log log_;
-  std::map<std::string, std::array<std::optional<Extents>, 3>> shapes_;
+  Settings shapes_, values_;
+  NarrowCopies narrow_values_;
 };
 
 class Config final : public nvinfer1::IBuilderConfig {
@@ -47,6 +66,7 @@ class Config final : public nvinfer1::IBuilderConfig {
   const Log& log() const { return log_; }
   PrecisionSettings& precision() { return precision_; }
   void set_optimise(bool enabled) { optimise_ = enabled; }
+  std::map<std::string, std::string>& aliases() { return aliases_; }
   void set_hopper_tactics(bool enabled) { hopper_tactics_ = enabled; }
 
   void setFlags(nvinfer1::BuilderFlags flags) noexcept override { flags_ = flags; }
@@ -114,6 +134,7 @@ class Config final : public nvinfer1::IBuilderConfig {
   nvinfer1::TacticSources sources_ = kAllSources;
   bool optimise_ = true;
   bool hopper_tactics_ = true;
+  std::map<std::string, std::string> aliases_;
   PrecisionSettings precision_;
   Callback<nvinfer1::IProgressMonitor> monitor_;
   std::optional<TimingCache> cache_;

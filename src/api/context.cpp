@@ -46,6 +46,7 @@ class Context final : public WithChannel<IExecutionContext> {
     return attempt(log(), __func__, [&] { context_.set_input_shape(engine_.port_index(name), to_extents(dims)); });
   }
   bool allInputDimensionsSpecified() const noexcept override { return context_.all_shapes_set(); }
+  bool allInputShapesSpecified() const noexcept override { return context_.all_shape_inputs_bound(); }
   int32_t inferShapes(int32_t most_names, const char** names) noexcept override {
     return guard(log(), __func__, -1, [&] {
       const std::vector<int> ports = context_.inputs_without_shape();

@@ -79,6 +79,13 @@ network::Network Draft::finished(network::BuildOptions& options) {
   for (const auto& layer : layers_)
     if (const auto rule = layer->precision_rule(); rule && names.contains(rule->nodes))
       options.precision_rules.push_back(*rule);
+  // As in TensorRT, such a layer works in place.
+  for (const auto& layer : layers_) {
+    if (layer->type() != nvinfer1::LayerType::kKVCACHE_UPDATE) continue;
+    const TensorId cache = layer->inputs()[0], updated = layer->output();
+    if (faces_[cache].isNetworkInput() && faces_[updated].isNetworkOutput())
+      options.aliases.emplace(network_.tensors[updated].name, network_.tensors[cache].name);
+  }
   return network;
 }
 

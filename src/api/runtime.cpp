@@ -7,6 +7,7 @@
 #include "api/boundary.h"
 #include "api/resources.h"
 #include "api/values.h"
+#include "base/os.h"
 #include "stoker.h"
 
 namespace stoker::api {
@@ -23,13 +24,18 @@ class Runtime final : public WithResources<IRuntime> {
 
   engine::Placement& placement() { return placement_; }
 
-  ICudaEngine* deserializeCudaEngine(const void* blob, size_t size) noexcept override {
-    return guard(log(), __func__, nullptr, [&] {
+  /// `source` gives what Engine::load takes.
+  ICudaEngine* load(const char* call, const auto& source) noexcept {
+    return guard(log(), call, nullptr, [&] {
       const os::ThreadLimit limit(getMaxThreads());
       engine::Placement placement = placement_;
       placement.allocator = allocator();
-      return new Engine(engine::Engine::load(to_span(blob, size), placement, log()), channel().branch());
+      return new Engine(engine::Engine::load(source(), placement, log()), channel().branch());
     });
+  }
+
+  ICudaEngine* deserializeCudaEngine(const void* blob, size_t size) noexcept override {
+    return load(__func__, [&] { return to_span(blob, size); });
   }
 
   void setEngineHostCodeAllowed(bool allowed) noexcept override { host_code_allowed_ = allowed; }
@@ -103,12 +109,19 @@ DataType Engine::getTensorDataType(const char* name) const noexcept {
 }
 
 TensorLocation Engine::getTensorLocation(const char* name) const noexcept {
-  attempt(log(), __func__, [&] { port(name); });
-  return TensorLocation::kDEVICE;
+  return guard(log(), __func__, TensorLocation::kDEVICE,
+               [&] { return port(name).on_host ? TensorLocation::kHOST : TensorLocation::kDEVICE; });
 }
 
 bool Engine::isShapeInferenceIO(const char* name) const noexcept {
-  return getTensorLocation(name) == TensorLocation::kHOST;
+  return guard(log(), __func__, false, [&] { return port(name).on_host; });
+}
+
+const char* Engine::getAliasedInputTensor(const char* name) const noexcept {
+  return guard(log(), __func__, nullptr, [&] {
+    const std::optional<int> input = port(name).aliased_input;
+    return input ? loaded_->ports()[*input].name.c_str() : nullptr;
+  });
 }
 
 TensorFormat Engine::getTensorFormat(const char* name, int32_t profile) const noexcept {
@@ -141,6 +154,22 @@ Dims Engine::getProfileShape(const char* name, int32_t profile, OptProfileSelect
     const std::array shapes{min, opt, max};
     return to_dims(item_at(shapes, static_cast<int>(select), "selector"));
   });
+}
+
+const Extents& Engine::profile_values(const char* name, int32_t profile, OptProfileSelector select) const {
+  const network::ShapeRange& range = loaded_->value_range(profile, port_index(name));
+  const std::array bounds{&range.min, &range.opt, &range.max};
+  return *item_at(bounds, static_cast<int>(select), "selector");
+}
+
+const int32_t* Engine::getProfileTensorValues(const char* name, int32_t profile,
+                                              OptProfileSelector select) const noexcept {
+  return guard(log(), __func__, nullptr, [&] { return narrow_values_.of(profile_values(name, profile, select)); });
+}
+
+const int64_t* Engine::getProfileTensorValuesV2(const char* name, int32_t profile,
+                                                OptProfileSelector select) const noexcept {
+  return guard(log(), __func__, nullptr, [&] { return profile_values(name, profile, select).data(); });
 }
 
 }  // namespace stoker::api
@@ -177,6 +206,15 @@ const char* getMetadata(const nvinfer1::ICudaEngine& engine, const char* key) no
 const char* getMetadataKey(const nvinfer1::ICudaEngine& engine, int32_t index) noexcept {
   const auto& metadata = static_cast<const api::Engine&>(engine).loaded()->metadata();
   return index >= 0 && index < std::ssize(metadata) ? std::next(metadata.begin(), index)->first.c_str() : nullptr;
+}
+
+nvinfer1::ICudaEngine* load(nvinfer1::IRuntime& runtime, const nvinfer1::IHostMemory& file) noexcept {
+  return static_cast<api::Runtime&>(runtime).load(__func__, [&] { return api::bytes_of(file); });
+}
+
+nvinfer1::ICudaEngine* loadFile(nvinfer1::IRuntime& runtime, const char* path) noexcept {
+  return static_cast<api::Runtime&>(runtime).load(__func__,
+                                                  [&] { return os::map_file(api::required(path, "the path")); });
 }
 
 nvinfer1::TensorIOMode getIOMode(const nvinfer1::ICudaEngine& engine, int32_t index) noexcept {

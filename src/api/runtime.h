@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "api/channel.h"
+#include "api/narrow_copies.h"
 #include "engine/context.h"
 #include "stoker/runtime.h"
 
@@ -37,6 +38,7 @@ class Engine final : public WithChannel<nvinfer1::ICudaEngine> {
   nvinfer1::DataType getTensorDataType(const char* name) const noexcept override;
   nvinfer1::TensorLocation getTensorLocation(const char* name) const noexcept override;
   bool isShapeInferenceIO(const char* name) const noexcept override;
+  const char* getAliasedInputTensor(const char* name) const noexcept override;
   nvinfer1::TensorFormat getTensorFormat(const char* name, int32_t profile) const noexcept override;
   const char* getTensorFormatDesc(const char* name, int32_t profile) const noexcept override;
   int32_t getTensorVectorizedDim(const char* name, int32_t profile) const noexcept override;
@@ -46,13 +48,19 @@ class Engine final : public WithChannel<nvinfer1::ICudaEngine> {
   int32_t getNbOptimizationProfiles() const noexcept override;
   nvinfer1::Dims getProfileShape(const char* name, int32_t profile,
                                  nvinfer1::OptProfileSelector select) const noexcept override;
+  const int32_t* getProfileTensorValues(const char* name, int32_t profile,
+                                        nvinfer1::OptProfileSelector select) const noexcept override;
+  const int64_t* getProfileTensorValuesV2(const char* name, int32_t profile,
+                                          nvinfer1::OptProfileSelector select) const noexcept override;
 
  private:
+  const Extents& profile_values(const char* name, int32_t profile, nvinfer1::OptProfileSelector select) const;
   const engine::Port& port(const char* name) const { return loaded_->ports()[port_index(name)]; }
   /// The same in each profile that there is.
   const engine::Port& port(const char* name, int profile) const;
 
   std::shared_ptr<engine::Engine> loaded_;
+  NarrowCopies narrow_values_;
 };
 
 engine::Context& inner_context(const nvinfer1::IExecutionContext& context);

@@ -31,6 +31,7 @@ class HostMemory final : public nvinfer1::IHostMemory {
  public:
   HostMemory(Bytes bytes, Log log) : bytes_(std::move(bytes)), log_(std::move(log)) {}
 
+  const Bytes& bytes() const { return bytes_; }
   bool save(const char* path) const noexcept {
     return attempt(log_, __func__, [&] { os::replace_file(required(path, "the path"), bytes_.span()); });
   }
@@ -76,6 +77,8 @@ network::Network read_model(const void* model, size_t size, const char* path) {
 }
 
 nvinfer1::IHostMemory* to_host_memory(Bytes bytes, const Log& log) { return new HostMemory(std::move(bytes), log); }
+
+const Bytes& bytes_of(const nvinfer1::IHostMemory& memory) { return static_cast<const HostMemory&>(memory).bytes(); }
 
 }  // namespace stoker::api
 

@@ -23,5 +23,7 @@ network::Network read_model(const void* model, size_t size, const char* path);
 
 /// For the caller to delete.
 nvinfer1::IHostMemory* to_host_memory(Bytes bytes, const Log& log);
+/// Of what `to_host_memory` made.
+const Bytes& bytes_of(const nvinfer1::IHostMemory& memory);
 
 }  // namespace stoker::api

@@ -49,6 +49,8 @@ class CpuDevice : public plan::Device {
     if (suits_onednn(group) && has_onednn()) offer("onednn", load_onednn_product);
     if (group.as<ir::RowSort>())
       offer("sort", load_row_sort);
+    else if (group.as<ir::RowSuppression>())
+      offer("suppression", load_suppression);
     else
       offer("interpreter", load_interpreted);
     return tactics;

@@ -18,5 +18,6 @@ void require_onednn();
 std::unique_ptr<plan::Kernel> load_onednn_product(const ir::Group& group);
 
 std::unique_ptr<plan::Kernel> load_row_sort(const ir::Group& group);
+std::unique_ptr<plan::Kernel> load_suppression(const ir::Group& group);
 
 }  // namespace stoker::cpu

@@ -4,6 +4,7 @@
 #include <iterator>
 
 #include "base/error.h"
+#include "engine/aliases.h"
 #include "engine/folding_limits.h"
 #include "engine/tuning_points.h"
 #include "network/pins.h"
@@ -44,6 +45,7 @@ std::optional<network::Quantised> quantised_for(const ir::Target& target, const 
 
 Blueprint make_blueprint(const network::Network& network, const network::BuildOptions& options,
                          const ir::Target& target, const Log& log) {
+  const std::vector<passes::Alias> aliases = aliases_of(network, options);
   Blueprint blueprint;
   const std::map<std::string, Pin> pins = network::pins_of(network, options);
   passes::Options passes = pass_options(options, target, log);
@@ -51,29 +53,36 @@ Blueprint make_blueprint(const network::Network& network, const network::BuildOp
   if (quantised) passes.calibrated = quantised->products;
   passes.pins_are_preferences = options.rules_are_preferences;
   passes.explain = [&](const std::string& node, const char* reason) { blueprint.why_wide.emplace(node, reason); };
-  const auto add_version = [&](std::span<const ir::Shape> shapes, const std::vector<int64_t>& typical_symbols) {
+  const auto add_version = [&](std::span<const ir::Shape> shapes, const ops::KnownInputs& values,
+                               const std::vector<int64_t>& typical_symbols) {
     Blueprint::Version version{blueprint.jobs.size()};
-    ir::Graph graph = ops::lower(quantised ? quantised->network : network, shapes);
+    ir::Graph graph = ops::lower(quantised ? quantised->network : network, shapes, values);
+    require_alike(graph, aliases);
     passes.pins = {pins, graph};
     if (graph.flow.block.statements.empty()) {
       blueprint.jobs.push_back(
-          {std::make_shared<const ir::Program>(passes::compile(std::move(graph), passes)), typical_symbols});
+          {std::make_shared<const ir::Program>(passes::compile(std::move(graph), passes, aliases)), typical_symbols});
       return version;
     }
     ir::Cut cut = ir::cut(std::move(graph));
     std::vector<ir::Program> programs;
-    for (ir::Graph& segment : cut.graphs) programs.push_back(passes::compile(std::move(segment), passes));
+    for (ir::Graph& segment : std::span(cut.graphs).first(cut.graphs.size() - 1))
+      programs.push_back(passes::compile(std::move(segment), passes));
+    programs.push_back(passes::compile(std::move(cut.graphs.back()), passes, in_last_segment(cut.script, aliases)));
     version.script = std::make_shared<const ir::Script>(std::move(cut.script));
     std::ranges::move(plan::script_jobs(*version.script, std::move(programs), typical_symbols),
                       std::back_inserter(blueprint.jobs));
     return version;
   };
-  for (const SymbolicProfile& profile : symbolic_profiles(network, options.profiles)) {
+  for (const SymbolicProfile& profile : symbolic_profiles(network, options.profiles, options.shape_values)) {
     std::vector<ir::Shape> optimum;
     for (const network::ShapeRange& range : profile.ranges) optimum.emplace_back(range.opt.begin(), range.opt.end());
-    const Blueprint::Version specialised = add_version(optimum, {});
+    ops::KnownInputs best_values;
+    for (const auto& [input, range] : profile.value_ranges)
+      best_values[input].assign(range.opt.begin(), range.opt.end());
+    const Blueprint::Version specialised = add_version(optimum, best_values, {});
     const Blueprint::Version general =
-        profile.optimum.empty() ? specialised : add_version(profile.shapes, profile.optimum);
+        profile.optimum.empty() ? specialised : add_version(profile.shapes, profile.values, profile.optimum);
     blueprint.profiles.push_back({profile, general, specialised});
     if (profile.optimum.empty() || general.script || !target.is_gpu() || options.optimization_level < kLevelThatRetunes)
       continue;

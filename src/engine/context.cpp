@@ -1,5 +1,6 @@
 #include "engine/context.h"
 
+#include <algorithm>
 #include <map>
 #include <utility>
 
@@ -8,6 +9,7 @@
 #include "engine/regions.h"
 #include "plan/describe.h"
 #include "plan/script_runner.h"
+#include "plan/sizes.h"
 
 namespace stoker::engine {
 
@@ -56,7 +58,8 @@ struct Context::State {
 
   void check_aligned(int port, const void* address) const {
     const Port& tensor = engine.port(port);
-    const int alignment = engine.device->target().is_gpu() ? ir::kBufferAlignment : size_of(tensor.dtype);
+    const int alignment =
+        engine.device->target().is_gpu() && !tensor.on_host ? ir::kBufferAlignment : size_of(tensor.dtype);
     STOKER_CHECK(reinterpret_cast<uintptr_t>(address) % alignment == 0,
                  "the address of '{}' must be aligned to {} bytes, but it is {}", tensor.name, alignment, address);
   }
@@ -64,6 +67,13 @@ struct Context::State {
   /// Where a tensor of this shape lies in the run that is starting.
   void* place(int port, const Extents& shape) const {
     const Port& tensor = engine.ports[port];
+    if (tensor.on_host) return nullptr;  // no step reads it
+    if (const std::optional<int> input = tensor.aliased_input) {
+      STOKER_CHECK(!addresses[port] || addresses[port] == addresses[*input],
+                   "output '{}' aliases input '{}', so it must have that input's address, or none", tensor.name,
+                   engine.ports[*input].name);
+      return addresses[*input];
+    }
     const auto allocator = allocators.find(port);
     if (allocator == allocators.end()) {
       STOKER_CHECK(address_of(port) || element_count(shape) == 0, "no address is set for {} '{}'",
@@ -77,11 +87,23 @@ struct Context::State {
     return address;
   }
 
+  /// The caller may have changed them since the last call.
+  void read_shape_inputs() {
+    for (const auto& [port, range] : engine.profiles.front().value_ranges)
+      if (shapes.set_values(port, addresses[port])) reconsider();
+  }
+
   const Blueprint::Version& version() const {
     return engine.profile(shapes.profile()).version_for(shapes.symbols(), engine.jobs);
   }
 
+  Extents shape(int port) const {
+    return engine.port(port).is_input || output_shapes.empty() ? shapes.shape(port)
+                                                               : output_shapes[port - engine.input_count];
+  }
+
   Region region(int port, const void* address, const Extents& shape) const {
+    if (engine.ports[port].on_host) return {};
     return {address, static_cast<size_t>(element_count(shape)) * size_of(engine.ports[port].dtype)};
   }
 
@@ -93,15 +115,20 @@ struct Context::State {
 
   /// Makes the coming run the latest of `recent`, unless it is a script's.
   bool prepare_plain_run(bool capturing) {
+    read_shape_inputs();
     if (unchanged) return true;
     const Blueprint::Version& chosen = version();
     if (chosen.script) return false;
     plan::Run run{&engine.plans[chosen.first_job], shapes.symbols(), {}, arena_for(chosen), &externs};
-    for (int port = 0; port < engine.ports.size(); ++port) run.addresses.push_back(place(port, shapes.shape(port)));
+    // At the optimum, what the host would have to do at other sizes may fold away.
+    if (engine.profile(shapes.profile()).general.script && output_shapes.empty())
+      for (const ir::TensorType& output : engine.outputs_of(chosen))
+        output_shapes.push_back(plan::evaluate_all(output.shape, {}));
+    for (int port = 0; port < engine.ports.size(); ++port) run.addresses.push_back(place(port, shape(port)));
     recent.make_latest(std::move(run), [this, capturing](const plan::Run& fresh) {
       std::vector<Region> regions;
       for (int port = 0; const void* address : fresh.addresses) {
-        regions.push_back(region(port, address, shapes.shape(port)));
+        regions.push_back(region(port, address, shape(port)));
         ++port;
       }
       vet(regions, capturing);
@@ -201,27 +228,37 @@ void Context::set_input_shape(int port, const Extents& shape) {
 
 bool Context::all_shapes_set() const { return state_->shapes.all_set(); }
 
+bool Context::all_shape_inputs_bound() const {
+  return std::ranges::all_of(state_->engine.profiles.front().value_ranges,
+                             [&](const auto& input) { return state_->addresses[input.first] != nullptr; });
+}
+
 std::vector<int> Context::inputs_without_shape() const {
+  state_->read_shape_inputs();
   std::vector<int> ports;
   for (int port = 0; port < state_->engine.input_count; ++port)
-    if (!state_->shapes.is_set(port)) ports.push_back(port);
+    if (!state_->shapes.is_set(port) || (state_->engine.ports[port].on_host && !state_->addresses[port]))
+      ports.push_back(port);
   if (ports.empty()) state_->shapes.symbols();
   return ports;
 }
 
 Extents Context::shape(int port) const {
-  if (state_->engine.port(port).is_input || state_->output_shapes.empty()) return state_->shapes.shape(port);
-  return state_->output_shapes[port - state_->engine.input_count];
+  if (!state_->engine.port(port).is_input) state_->read_shape_inputs();
+  return state_->shape(port);
 }
 
 std::optional<size_t> Context::most_bytes(int port) const {
   const int bytes = size_of(state_->engine.port(port).dtype);
+  state_->read_shape_inputs();
   const std::optional<int64_t> count = state_->shapes.most_elements(port);
   return count ? std::optional<size_t>(*count * bytes) : std::nullopt;
 }
 
 void Context::set_allocator(int port, Allocator allocator) {
   STOKER_CHECK(!state_->engine.port(port).is_input, "'{}' is not an output", state_->engine.port(port).name);
+  STOKER_CHECK(!allocator || !state_->engine.port(port).aliased_input,
+               "output '{}' aliases an input, so it takes no allocator", state_->engine.port(port).name);
   state_->allocators.erase(port);
   if (allocator) state_->allocators.emplace(port, std::move(allocator));
   state_->reconsider();
@@ -250,13 +287,16 @@ void Context::set_arena(void* memory, size_t bytes) {
 }
 
 size_t Context::arena_bytes() {
-  const State& state = current();
+  State& state = current();
+  state.read_shape_inputs();
   return state.engine.arena_bytes(state.version());
 }
 
 std::vector<StepInfo> Context::steps() {
-  const State& state = current();
-  return all_shapes_set() ? state.engine.steps(state.version(), state.shapes.symbols()) : state.owner->steps(profile());
+  State& state = current();
+  state.read_shape_inputs();
+  return all_shapes_set() && all_shape_inputs_bound() ? state.engine.steps(state.version(), state.shapes.symbols())
+                                                      : state.owner->steps(profile());
 }
 
 void Context::set_replay(bool enabled) { state_->replay = enabled; }

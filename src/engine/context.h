@@ -40,6 +40,7 @@ class Context {
 
   void set_input_shape(int port, const Extents& shape);
   bool all_shapes_set() const;
+  bool all_shape_inputs_bound() const;
   /// The inputs that lack one. If there are none, it throws unless the shapes agree.
   std::vector<int> inputs_without_shape() const;
   /// -1 where an extent depends on an input whose shape is not set, or on data. The latter is known after a run,

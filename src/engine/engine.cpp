@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/laps.h"
+#include "engine/aliases.h"
 #include "engine/engine_state.h"
 #include "engine/file/contents.h"
 #include "engine/placement.h"
@@ -27,7 +28,7 @@ Extents common_shape(const Engine::State& state, int port) {
   return extents;
 }
 
-void add_ports(const network::Network& network, Engine::State& state) {
+void add_ports(const network::Network& network, const network::BuildOptions& options, Engine::State& state) {
   const std::vector<ir::TensorType>& outputs = state.outputs_of(state.profiles.front().general);
   state.input_count = static_cast<int>(network.inputs.size());
   for (const network::TensorId input : network.inputs)
@@ -35,6 +36,9 @@ void add_ports(const network::Network& network, Engine::State& state) {
   for (size_t k = 0; k < network.outputs.size(); ++k)
     state.ports.push_back({network.tensors[network.outputs[k]].name, false, outputs[k].dtype});
   for (int port = 0; port < state.ports.size(); ++port) state.ports[port].shape = common_shape(state, port);
+  for (const auto& [input, range] : state.profiles.front().value_ranges) state.ports[input].on_host = true;
+  for (const passes::Alias& alias : aliases_of(network, options))
+    state.ports[state.input_count + alias.output].aliased_input = alias.input;
 }
 
 }  // namespace
@@ -89,7 +93,7 @@ std::shared_ptr<const Engine::State> Engine::replay(const file::Lasting& lasting
   state->externs = plan::Externs(*state->device, state->jobs);
   state->why_wide = std::move(blueprint.why_wide);
   state->profiles = std::move(blueprint.profiles);
-  add_ports(lasting.network, *state);
+  add_ports(lasting.network, lasting.options, *state);
   return state;
 }
 
@@ -149,6 +153,12 @@ network::ShapeRange Engine::shape_range(int profile, int port) const {
   STOKER_CHECK(state_->port(port).is_input, "'{}' is an output, and profiles give the shapes of inputs",
                state_->port(port).name);
   return state_->profile(profile).ranges[port];
+}
+
+const network::ShapeRange& Engine::value_range(int profile, int port) const {
+  STOKER_CHECK(state_->port(port).on_host, "'{}' is not a shape input", state_->port(port).name);
+  state_->profile(profile);
+  return options_.shape_values[profile].at(ports_[port].name);
 }
 
 size_t Engine::device_memory_bytes() const {

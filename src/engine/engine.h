@@ -2,6 +2,7 @@
 
 #include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -23,7 +24,9 @@ struct Port {
   std::string name;
   bool is_input = false;
   DType dtype = DType::f32;
-  Extents shape;  ///< -1 where it varies.
+  Extents shape;                     ///< -1 where it varies.
+  bool on_host = false;              ///< A shape input: profiles bound its elements, and the host reads them.
+  std::optional<int> aliased_input;  ///< The port whose memory this output shares.
 };
 
 /// One step of a plan, for inspectors and profilers.
@@ -64,6 +67,8 @@ class Engine {
   int profile_count() const;
   /// Works for static inputs too.
   network::ShapeRange shape_range(int profile, int port) const;
+  /// Of the elements of a shape input. It lasts as long as the engine.
+  const network::ShapeRange& value_range(int profile, int port) const;
   /// The arena that a context needs for every profile, or for one.
   size_t device_memory_bytes() const;
   size_t device_memory_bytes(int profile) const;

@@ -1,5 +1,7 @@
 #include "engine/input_shapes.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "base/error.h"
@@ -8,7 +10,8 @@
 namespace stoker::engine {
 namespace {
 
-constexpr int64_t kUnknown = -1;
+/// Of a symbol. One that is an element of a shape input may well be -1.
+constexpr int64_t kUnknown = INT64_MIN;
 
 std::optional<int64_t> value_if_known(const ir::Expr& size, std::span<const int64_t> symbols) {
   for (const ir::Expr& symbol : ir::find_all(size, ir::Op::symbol))
@@ -43,8 +46,31 @@ bool InputShapes::set(int port, const Extents& shape) {
                  name, to_string(shape), axis, shape[axis], profile_index_, range.min[axis], range.max[axis]);
   Shapes alone(shapes_.size());
   alone[port] = shape;
-  solve(alone);
+  solve(alone, {});
   shapes_[port] = shape;
+  symbols_.reset();
+  return true;
+}
+
+bool InputShapes::set_values(int port, const void* elements) {
+  if (elements == nullptr) {
+    if (values_.erase(port) == 0) return false;
+    symbols_.reset();
+    return true;
+  }
+  const Port& input = engine_->ports[port];
+  const network::ShapeRange& range = profile_->value_ranges.at(port);
+  Extents values(range.min.size());
+  if (input.dtype == DType::i32)
+    std::copy_n(static_cast<const int32_t*>(elements), values.size(), values.begin());
+  else
+    std::copy_n(static_cast<const int64_t*>(elements), values.size(), values.begin());
+  if (const auto known = values_.find(port); known != values_.end() && known->second == values) return false;
+  for (size_t k = 0; k < values.size(); ++k)
+    STOKER_CHECK(values[k] >= range.min[k] && values[k] <= range.max[k],
+                 "element {} of shape input '{}' is {}, and optimisation profile {} allows {} to {}", k, input.name,
+                 values[k], profile_index_, range.min[k], range.max[k]);
+  values_[port] = std::move(values);
   symbols_.reset();
   return true;
 }
@@ -54,15 +80,16 @@ bool InputShapes::all_set() const { return std::ranges::all_of(shapes_, &std::op
 Extents InputShapes::shape(int port) const {
   const bool is_input = engine_->port(port).is_input;
   if (is_input && shapes_[port]) return *shapes_[port];
-  const std::vector<int64_t> symbols = is_input ? std::vector(profile_->optimum.size(), kUnknown) : solve(shapes_);
+  const std::vector<int64_t> symbols =
+      is_input ? std::vector(profile_->optimum.size(), kUnknown) : solve(shapes_, values_);
   Extents extents;
   for (const ir::Expr& extent : engine_->shape_of(port, *profile_))
-    extents.push_back(value_if_known(extent, symbols).value_or(kUnknown));
+    extents.push_back(value_if_known(extent, symbols).value_or(-1));
   return extents;
 }
 
 std::optional<int64_t> InputShapes::most_elements(int port) const {
-  const std::vector<int64_t> symbols = solve(shapes_);
+  const std::vector<int64_t> symbols = solve(shapes_, values_);
   bool decided_by_data = false;
   const ir::Expr count =
       rewrite(product(engine_->shape_of(port, *profile_)), [&](const ir::Expr& part) -> std::optional<ir::Expr> {
@@ -78,10 +105,13 @@ const std::vector<int64_t>& InputShapes::symbols() const {
   if (symbols_) return *symbols_;
   for (size_t port = 0; port < shapes_.size(); ++port)
     STOKER_CHECK(shapes_[port], "the shape of input '{}' is dynamic, and has not been set", engine_->ports[port].name);
-  return symbols_.emplace(solve(shapes_));
+  for (const auto& [port, elements] : profile_->values)
+    STOKER_CHECK(values_.contains(port) || elements.empty(), "no address is set for shape input '{}'",
+                 engine_->ports[port].name);
+  return symbols_.emplace(solve(shapes_, values_));
 }
 
-std::vector<int64_t> InputShapes::solve(const Shapes& shapes) const {
+std::vector<int64_t> InputShapes::solve(const Shapes& shapes, const Values& values) const {
   std::vector<int64_t> symbols(profile_->optimum.size(), kUnknown);
   std::vector<std::pair<size_t, size_t>> sources(symbols.size());  // the port and axis that gave each its value
   for (size_t port = 0; port < shapes.size(); ++port) {
@@ -97,11 +127,16 @@ std::vector<int64_t> InputShapes::solve(const Shapes& shapes) const {
                    other_axis, engine_->ports[other_port].name, other, axis, engine_->ports[port].name, given);
     }
   }
+  for (const auto& [port, given] : values)
+    for (size_t k = 0; const ir::Expr& element : profile_->values.at(port))
+      if (const int64_t value = given[k++]; element.op() == ir::Op::symbol) symbols[element.id()] = value;
   for (const ir::Guard& guard : engine_->guards_of(profile_->general)) {
     if (value_if_known(guard.condition, symbols) != 0) continue;
     std::string given;
     for (size_t port = 0; port < shapes.size(); ++port)
       if (shapes[port]) given += fmt::format(" '{}' {}", engine_->ports[port].name, to_string(*shapes[port]));
+    for (const auto& [port, elements] : values)
+      given += fmt::format(", with '{}' holding [{}]", engine_->ports[port].name, fmt::join(elements, ", "));
     fail("the model cannot run with the input shapes{}: {}", given, guard.message);
   }
   return symbols;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <vector>
 
@@ -22,6 +23,8 @@ class InputShapes {
   /// whether they agree is checked only when a result is asked for.
   bool set(int port, const Extents& shape);
   bool is_set(int port) const { return shapes_[port].has_value(); }
+  /// Reads the elements of a shape input, and returns whether they changed. Null leaves them unknown.
+  bool set_values(int port, const void* elements);
   bool all_set() const;
   /// -1 where an extent depends on data, or on an input whose shape is not set.
   Extents shape(int port) const;
@@ -32,14 +35,16 @@ class InputShapes {
 
  private:
   using Shapes = std::vector<std::optional<Extents>>;
+  using Values = std::map<int, Extents>;
 
-  /// The values that these shapes give the symbols, and -1 for the rest. Throws if they disagree or break a guard.
-  std::vector<int64_t> solve(const Shapes& shapes) const;
+  /// The values that these shapes and shape inputs give the symbols. Throws if they disagree or break a guard.
+  std::vector<int64_t> solve(const Shapes& shapes, const Values& values) const;
 
   const Engine::State* engine_;
   const Blueprint::Profile* profile_;
   int profile_index_;
   Shapes shapes_;
+  Values values_;                                        ///< Of the shape inputs that are set.
   mutable std::optional<std::vector<int64_t>> symbols_;  ///< Kept, as addresses change more often than shapes.
 };
 

@@ -4,8 +4,10 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 
 #include "base/error.h"
+#include "ir/flow.h"
 
 namespace stoker::engine {
 namespace {
@@ -49,6 +51,13 @@ void check_names(const network::Network& network, const network::Profile& profil
                  fmt::join(names, "', '"));
 }
 
+/// A new symbol of the profile, unless the bounds leave one value.
+ir::Expr variable_in(SymbolicProfile& profile, ir::Bounds bounds, int64_t optimum) {
+  if (bounds.low == bounds.high) return optimum;
+  profile.optimum.push_back(optimum);
+  return ir::symbol(static_cast<int>(profile.optimum.size()) - 1, bounds);
+}
+
 SymbolicProfile symbolic_profile(const network::Network& network, const network::Profile& profile) {
   check_names(network, profile);
   std::vector<Variable> variables;
@@ -74,11 +83,8 @@ SymbolicProfile symbolic_profile(const network::Network& network, const network:
 
   SymbolicProfile result;
   std::vector<ir::Expr> extents;
-  for (const Variable& variable : variables) {
-    const bool fixed = variable.bounds.low == variable.bounds.high;
-    extents.push_back(fixed ? variable.optimum : ir::symbol(static_cast<int>(result.optimum.size()), variable.bounds));
-    if (!fixed) result.optimum.push_back(variable.optimum);
-  }
+  extents.reserve(variables.size());
+  for (const Variable& variable : variables) extents.push_back(variable_in(result, variable.bounds, variable.optimum));
   for (const std::vector<size_t>& axes : variables_of_inputs) {
     ir::Shape& shape = result.shapes.emplace_back();
     network::ShapeRange& range = result.ranges.emplace_back();
@@ -92,15 +98,54 @@ SymbolicProfile symbolic_profile(const network::Network& network, const network:
   return result;
 }
 
+void check_value_range(const network::Network& network, network::TensorId id, const network::ShapeRange& shapes,
+                       const network::ShapeRange& values) {
+  const network::Tensor& input = network.tensors[id];
+  STOKER_CHECK(input.dtype == DType::i32 || input.dtype == DType::i64,
+               "input '{}' is given shape values, so it must be INT32 or INT64, but it is {}", input.name,
+               info(*input.dtype).label);
+  STOKER_CHECK(std::ranges::count(network.outputs, id) == 0, "'{}' is an output too, so it cannot be a shape input",
+               input.name);
+  const int64_t count = element_count(shapes.max);
+  STOKER_CHECK(shapes.min == shapes.max && count <= ir::kMostBoundElements,
+               "input '{}' is given shape values, so it needs a fixed shape of at most {} elements", input.name,
+               ir::kMostBoundElements);
+  for (const Extents& given : {values.min, values.opt, values.max})
+    STOKER_CHECK(std::ssize(given) == count, "input '{}' has {} elements, but is given {} shape values", input.name,
+                 count, given.size());
+  for (int64_t k = 0; k < count; ++k)
+    STOKER_CHECK(values.min[k] <= values.opt[k] && values.opt[k] <= values.max[k],
+                 "element {} of input '{}' needs minimum <= optimum <= maximum, but they are {}, {} and {}", k,
+                 input.name, values.min[k], values.opt[k], values.max[k]);
+}
+
+void add_shape_values(const network::Network& network, const network::Profile& values, SymbolicProfile& profile) {
+  check_names(network, values);
+  for (int input = 0; input < std::ssize(network.inputs); ++input) {
+    const auto found = values.find(network.tensors[network.inputs[input]].name);
+    if (found == values.end()) continue;
+    check_value_range(network, network.inputs[input], profile.ranges[input], found->second);
+    const auto& [min, opt, max] = profile.value_ranges[input] = found->second;
+    std::vector<ir::Expr>& elements = profile.values[input];
+    for (size_t k = 0; k < opt.size(); ++k) elements.push_back(variable_in(profile, {min[k], max[k]}, opt[k]));
+  }
+}
+
 }  // namespace
 
 std::vector<SymbolicProfile> symbolic_profiles(const network::Network& network,
-                                               const std::vector<network::Profile>& profiles) {
+                                               const std::vector<network::Profile>& profiles,
+                                               const std::vector<network::Profile>& shape_values) {
   if (profiles.empty()) return {symbolic_profile(network, {})};
   std::vector<SymbolicProfile> results;
   for (const network::Profile& profile : profiles) {
     try {
-      results.push_back(symbolic_profile(network, profile));
+      SymbolicProfile result = symbolic_profile(network, profile);
+      if (results.size() < shape_values.size()) add_shape_values(network, shape_values[results.size()], result);
+      STOKER_CHECK(
+          results.empty() || std::ranges::equal(std::views::keys(result.values), std::views::keys(results[0].values)),
+          "it gives shape values to other inputs than the first profile does");
+      results.push_back(std::move(result));
     } catch (const Error& error) {
       fail("optimisation profile {}: {}", results.size(), error.what());
     }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <vector>
 
 #include "ir/expr.h"
@@ -12,11 +13,15 @@ namespace stoker::engine {
 struct SymbolicProfile {
   std::vector<ir::Shape> shapes;            ///< Of each input: constants and bare symbols.
   std::vector<network::ShapeRange> ranges;  ///< Of each input.
-  std::vector<int64_t> optimum;             ///< Of each symbol.
+  /// The elements of each shape input, by its position: constants and bare symbols too.
+  std::map<int, std::vector<ir::Expr>> values;
+  std::map<int, network::ShapeRange> value_ranges;
+  std::vector<int64_t> optimum;  ///< Of each symbol.
 };
 
 /// At least one. Throws if a profile does not fit the network, or leaves a dynamic input out.
 std::vector<SymbolicProfile> symbolic_profiles(const network::Network& network,
-                                               const std::vector<network::Profile>& profiles);
+                                               const std::vector<network::Profile>& profiles,
+                                               const std::vector<network::Profile>& shape_values = {});
 
 }  // namespace stoker::engine

@@ -21,9 +21,11 @@ void check_apart(const Engine::State& engine, std::span<const Region> regions) {
     for (size_t other = 0; other < output; ++other) {
       if (!overlap(regions[output], regions[other])) continue;
       const Port& written = engine.ports[output];
+      if (written.aliased_input == other) continue;
       const Port& read = engine.ports[other];
       STOKER_CHECK(written.name == read.name && regions[output].address == regions[other].address,
-                   "output '{}' ({} bytes at {}) overlaps {} '{}' ({} bytes at {}); give each its own memory",
+                   "output '{}' ({} bytes at {}) overlaps {} '{}' ({} bytes at {}); give each its own memory, or build "
+                   "the engine with an alias",
                    written.name, regions[output].bytes, regions[output].address, direction(read), read.name,
                    regions[other].bytes, regions[other].address);
     }

@@ -18,7 +18,7 @@ struct Region {
 
 // Both take the regions of the engine's first ports, and throw.
 
-/// An output may share no memory with another tensor.
+/// An output may share no memory with another tensor, but for the input that it aliases.
 void check_apart(const Engine::State& engine, std::span<const Region> regions);
 void check_reachable(const Engine::State& engine, std::span<const Region> regions);
 

@@ -11,8 +11,9 @@ constexpr int kPointsEachWay = 2;
 constexpr int kDoublingsBetweenPoints = 3;
 constexpr double kLeastDistance = 1.5;
 
-std::vector<ir::Bounds> bounds_of_symbols(const ir::Program& program, size_t count) {
-  std::vector<ir::Bounds> bounds(count);
+/// Nothing for the elements of shape inputs, which stay at their optimum.
+std::vector<std::optional<ir::Bounds>> bounds_of_symbols(const ir::Program& program, size_t count) {
+  std::vector<std::optional<ir::Bounds>> bounds(count);
   for (const ir::TensorType& input : program.inputs)
     for (const ir::Expr& extent : input.shape)
       if (extent.op() == ir::Op::symbol) bounds[extent.id()] = extent.bounds();
@@ -20,11 +21,13 @@ std::vector<ir::Bounds> bounds_of_symbols(const ir::Program& program, size_t cou
 }
 
 /// Doubles or halves the first symbol that has room, and that the program accepts.
-void move(std::vector<int64_t>& point, bool up, const ir::Program& program, std::span<const ir::Bounds> bounds) {
+void move(std::vector<int64_t>& point, bool up, const ir::Program& program,
+          std::span<const std::optional<ir::Bounds>> bounds) {
   for (size_t symbol = 0; symbol < point.size(); ++symbol) {
+    if (!bounds[symbol]) continue;
     std::vector<int64_t> next = point;
-    next[symbol] = up ? std::min(2 * point[symbol], bounds[symbol].high)
-                      : std::max({point[symbol] / 2, bounds[symbol].low, std::min<int64_t>(point[symbol], 1)});
+    next[symbol] = up ? std::min(2 * point[symbol], bounds[symbol]->high)
+                      : std::max({point[symbol] / 2, bounds[symbol]->low, std::min<int64_t>(point[symbol], 1)});
     const auto holds = [&](const ir::Guard& guard) { return evaluate(guard.condition, next) != 0; };
     const auto exists = [&](const ir::Buffer& buffer) {
       return evaluate(buffer.count, next) > 0 || buffer.count.is(0);
@@ -39,7 +42,7 @@ void move(std::vector<int64_t>& point, bool up, const ir::Program& program, std:
 }  // namespace
 
 std::vector<std::vector<int64_t>> tuning_points(const ir::Program& program, std::span<const int64_t> optimum) {
-  const std::vector<ir::Bounds> bounds = bounds_of_symbols(program, optimum.size());
+  const auto bounds = bounds_of_symbols(program, optimum.size());
   std::vector<std::vector<int64_t>> points;
   for (const bool up : {false, true}) {
     std::vector<int64_t> point(optimum.begin(), optimum.end());

@@ -88,6 +88,11 @@ Value sort(Graph& graph, Value x, const Expr& count, Sort options) {
   return graph.add({DType::i64, shape, options, {x}});
 }
 
+Value suppress(Graph& graph, Value scores, Value sides, Value limits, const Expr& count) {
+  const Shape& shape = graph[scores].shape;
+  return graph.add({DType::i64, {shape[0], shape[1], count}, Suppress{}, {scores, sides, limits}});
+}
+
 Value scatter(Graph& graph, Value data, Value positions, Value updates) {
   return graph.add({graph[data].dtype, graph[data].shape, Scatter{}, {data, positions, updates}});
 }

@@ -15,9 +15,10 @@ Value softmax(Graph& graph, Value x, int axis);
 Value norm(Graph& graph, Value x, Norm options);
 Value concat(Graph& graph, const std::vector<Value>& parts, int axis);
 Value sort(Graph& graph, Value x, const Expr& count, Sort options);
+Value suppress(Graph& graph, Value scores, Value sides, Value limits, const Expr& count);
 Value scatter(Graph& graph, Value data, Value positions, Value updates);
 
-/// A value equal to the Call, made of simpler nodes. Sort and Scatter are primitive, and have none.
+/// A value equal to the Call, made of simpler nodes. Sort, Suppress and Scatter are primitive, and have none.
 Value body_of(Graph& graph, Value call);
 
 }  // namespace stoker::ir

@@ -9,16 +9,7 @@
 namespace stoker::ir {
 namespace {
 
-/// No operator takes a longer list of sizes.
-constexpr int64_t kMostBoundElements = 64;
-
-int symbol_count(const Graph& graph) { return graph.flow.given_symbols + graph.flow.assigned_symbols; }
-
 int next_symbol(Graph& graph) { return graph.flow.given_symbols + graph.flow.assigned_symbols++; }
-
-bool uses_symbol_from(int first, const Expr& size) {
-  return std::ranges::any_of(find_all(size, Op::symbol), [&](const Expr& symbol) { return symbol.id() >= first; });
-}
 
 /// A fresh symbol for an extent that is now `a` and now `b`.
 Expr either_extent(Graph& graph, const Expr& a, const Expr& b) {
@@ -229,6 +220,12 @@ class LoopAttempt {
 
 }  // namespace
 
+int symbol_count(const Graph& graph) { return graph.flow.given_symbols + graph.flow.assigned_symbols; }
+
+bool uses_symbol_from(int first, const Expr& size) {
+  return std::ranges::any_of(find_all(size, Op::symbol), [&](const Expr& symbol) { return symbol.id() >= first; });
+}
+
 bool depends_on_data(const Graph& graph, const Expr& size) { return uses_symbol_from(graph.flow.given_symbols, size); }
 
 std::optional<std::vector<Expr>> bind_elements(Graph& graph, Value value) {
@@ -272,6 +269,14 @@ Values choose(Graph& graph, const Expr& condition, const std::function<Values()>
   for (size_t k = 0; k < first.size(); ++k) {
     const Node &a = graph[first[k]], &b = graph[second[k]];
     check_alike(a, b, "the results of branches that are chosen at run time");
+    // What both branches know of a shape stays known.
+    if (const auto elements = graph.elements(first[k]);
+        elements && a.shape == b.shape && elements == graph.elements(second[k])) {
+      Extents shape;
+      for (const Expr& extent : a.shape) shape.push_back(extent.bounds().high);
+      results.push_back(graph.literal(a.dtype, shape, *elements));
+      continue;
+    }
     Shape shape = a.shape;
     for (int axis = 0; axis < a.rank(); ++axis)
       if (shape[axis] != b.shape[axis]) shape[axis] = either_extent(graph, shape[axis], b.shape[axis]);

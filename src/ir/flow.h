@@ -12,6 +12,13 @@ namespace stoker::ir {
 /// The greatest extent that data may decide.
 constexpr int64_t kMostBoundExtent = INT32_MAX;
 
+/// No operator takes a longer list of sizes.
+constexpr int64_t kMostBoundElements = 64;
+
+/// The next symbol gets this number.
+int symbol_count(const Graph& graph);
+bool uses_symbol_from(int first, const Expr& size);
+
 /// Whether the size uses a symbol that gets its value during a run.
 bool depends_on_data(const Graph& graph, const Expr& size);
 

@@ -81,6 +81,10 @@ struct Concat {
 struct Sort {
   bool descending = true;
 };
+/// Greedy non-maximum suppression in each row of scores[image, row, n], whose entry k scores box k % m of
+/// sides[image, row, m, 4]. Both are f32; box.h describes a box and the last operand, limits[3]. The result is
+/// i64[image, row, count]: the positions of the scores that survive, in Sort's order, and then -1.
+struct Suppress {};
 /// Operands data, positions and updates: data, but with updates[i] at the row-major position positions[i].
 struct Scatter {};
 
@@ -100,7 +104,7 @@ struct Result {
 };
 
 using Operation = std::variant<Input, Variable, Constant, Map, MatMul, Conv, Attention, Softmax, Norm, Concat, Sort,
-                               Scatter, Extern, Result>;
+                               Suppress, Scatter, Extern, Result>;
 
 struct Node {
   DType dtype = DType::f32;

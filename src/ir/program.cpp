@@ -68,6 +68,8 @@ std::vector<ViewType*> views_of(Call& call) {
       for (auto& view : *side) views.push_back(&view);
     return views;
   }
+  if (auto* suppression = std::get_if<RowSuppression>(&call))
+    return {&suppression->scores, &suppression->sides, &suppression->limits, &suppression->positions};
   auto* attention = std::get_if<FusedAttention>(&call);
   if (attention == nullptr) return {};
   std::vector<ViewType*> views{&attention->q, &attention->k, &attention->v, &attention->out};
@@ -91,6 +93,7 @@ Expr Group::at(const View& view, std::span<const Expr> index) const {
 std::vector<int> Group::written_slots() const {
   if (const auto* attention = as<FusedAttention>()) return {attention->out.slot};
   if (const auto* sort = as<RowSort>()) return {sort->positions.slot};
+  if (const auto* suppression = as<RowSuppression>()) return {suppression->positions.slot};
   std::vector<int> written;
   if (const auto* external = as<ExternCall>())
     for (const View& output : external->outputs) written.push_back(output.slot);
@@ -135,7 +138,7 @@ Expr weight_at(const Group& group, Index index) {
 }
 
 Group with_call_inlined(const Group& group) {
-  STOKER_CHECK(!group.as<RowSort>(), "a sort has no body");
+  STOKER_CHECK(group.has_body(), "a sort or a suppression has no body");
   Group plain = group;
   plain.call = {};
   if (const auto* product = group.as<Product>()) {

@@ -90,6 +90,12 @@ struct RowSort {
   View values, positions;
 };
 
+/// As Suppress in graph.h. The last stride of each view is 1, and the others of `sides` are multiples of 4. The Group
+/// has no domain and no stores.
+struct RowSuppression {
+  View scores, sides, limits, positions;
+};
+
 /// As Extern in graph.h. Each view is the whole of its slot, in row-major order. The Group has no domain and no stores.
 struct ExternCall {
   std::shared_ptr<const ExternFunction> function;
@@ -109,7 +115,7 @@ struct Store {
 struct Group {
   std::vector<Slot> slots;
   Shape domain;  ///< Outermost first. It may be empty, for one position.
-  std::variant<std::monostate, Product, FusedAttention, RowSort, ExternCall> call;
+  std::variant<std::monostate, Product, FusedAttention, RowSort, RowSuppression, ExternCall> call;
   std::vector<Store> stores;
   std::vector<std::string> origins;
   bool rough_levels = false;  ///< What it quantises need be no more exact than half precision.
@@ -119,6 +125,8 @@ struct Group {
     return std::get_if<Kind>(&call);
   }
   bool plain() const { return call.index() == 0; }
+  /// Whether `with_call_inlined` takes it.
+  bool has_body() const { return plain() || as<Product>() || as<FusedAttention>(); }
   /// The element of a view, as a load.
   Expr at(const View& view, std::span<const Expr> index) const;
   std::vector<int> written_slots() const;

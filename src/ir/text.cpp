@@ -154,6 +154,7 @@ struct Describe {
   }
   std::string operator()(const Concat& call) const { return fmt::format("concat axis={}", call.axis); }
   std::string operator()(const Sort& call) const { return call.descending ? "sort descending" : "sort ascending"; }
+  std::string operator()(const Suppress&) const { return "suppress"; }
   std::string operator()(const Scatter&) const { return "scatter"; }
   std::string operator()(const Extern& call) const {
     return fmt::format("extern {} {}", call.function->label, call.function->key);
@@ -180,6 +181,11 @@ struct Describe {
   }
   std::string operator()(const RowSort& call) const {
     return fmt::format("  {}\n    values {}\n    positions {}\n", (*this)(call.options), to_string(call.values),
+                       to_string(call.positions));
+  }
+  std::string operator()(const RowSuppression& call) const {
+    return fmt::format("  suppress\n    scores {}\n    sides {}\n    limits {}\n    positions {}\n",
+                       to_string(call.scores), to_string(call.sides), to_string(call.limits),
                        to_string(call.positions));
   }
 };

@@ -49,6 +49,9 @@ struct BuildOptions {
   std::vector<std::string> overflows;  ///< The tensors that sample inputs showed to be too large for FP16.
   bool refittable = false;
   int profiling_verbosity = 0;  ///< An nvinfer1::ProfilingVerbosity.
+  /// Beside each of `profiles`, or empty: the ranges of the elements of the shape inputs, which lie on the host.
+  std::vector<Profile> shape_values;
+  std::map<std::string, std::string> aliases;  ///< The input whose memory an output shares, by the output's name.
 };
 
 }  // namespace stoker::network

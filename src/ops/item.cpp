@@ -6,8 +6,13 @@ namespace stoker::ops {
 
 const Tensor& as_tensor(const Item& item) {
   STOKER_CHECK(std::holds_alternative<Tensor>(item), "expected a tensor, but found {}",
-               std::holds_alternative<Sequence>(item) ? "a sequence" : "an empty optional");
+               std::holds_alternative<Nothing>(item) ? "an empty optional" : "a sequence");
   return std::get<Tensor>(item);
+}
+
+Expr length_of(const Item& sequence) {
+  const auto* packed = std::get_if<PackedSequence>(&sequence);
+  return packed ? packed->length() : std::get<Sequence>(sequence).size();
 }
 
 std::vector<Tensor> Items::tensors() const {

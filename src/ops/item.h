@@ -4,6 +4,7 @@
 #include <variant>
 #include <vector>
 
+#include "ops/packed_sequence.h"
 #include "ops/tensor.h"
 
 namespace stoker::ops {
@@ -13,10 +14,13 @@ using Sequence = std::vector<Tensor>;
 /// An optional that holds nothing. One that holds something is that thing.
 struct Nothing {};
 
-using Item = std::variant<Nothing, Tensor, Sequence>;
+using Item = std::variant<Nothing, Tensor, Sequence, PackedSequence>;
 
 /// Throws if it is not one.
 const Tensor& as_tensor(const Item& item);
+
+/// Of either kind of sequence.
+Expr length_of(const Item& sequence);
 
 struct Items : std::vector<Item> {
   using std::vector<Item>::vector;

@@ -2,15 +2,15 @@
 
 #include <algorithm>
 
-#include "ir/flow.h"
+#include "ops/passage.h"
 
 namespace stoker::ops {
 namespace {
 
 /// Unrolled, a loop needs nothing of the host and fuses with its neighbours, but takes longer to build.
 constexpr int64_t kMostUnrolled = 8;
-/// A loop that carries a sequence can only be unrolled.
-constexpr int64_t kMostUnrolledOfNeed = 1024;
+/// A sequence dissolves in a loop that is unrolled, and is copied in each iteration of any other.
+constexpr int64_t kMostUnrolledWithSequence = 128;
 
 bool holds_only_tensors(const Items& items) {
   return std::ranges::all_of(items, [](const Item& item) { return std::holds_alternative<Tensor>(item); });
@@ -37,19 +37,30 @@ std::optional<Items> unrolled(Node& node, int64_t count, Items carried, const Lo
   return carried;
 }
 
-Items repeated(Node& node, const Expr& most, const Items& initial, const LoopBody& body, const Expr& enter) {
-  const auto wrap = [&](const ir::Values& values) {
-    Items items;
-    for (const ir::Value value : values) items.emplace_back(node.wrap(value));
-    return items;
+/// Tries again until the carried items' forms are wide enough for all iterations.
+Items through_passage(Node& node, const Expr& most, const Items& initial, const LoopBody& body, const Expr& enter) {
+  Passage passage(node);
+  const auto iterate = [&](const Expr& number, const ir::Values& carried) {
+    const Iteration iteration = body(number, passage.unpack(carried));
+    return ir::Iteration{iteration.again, passage.pack(iteration.carried), values_of(iteration.rows)};
   };
+  while (true) {
+    try {
+      return passage.unpack(ir::loop(node.graph(), enter, most, passage.pack(initial), iterate));
+    } catch (const Passage::Widened&) {
+      continue;
+    }
+  }
+}
+
+Items repeated(Node& node, const Expr& most, const Items& initial, const LoopBody& body, const Expr& enter) {
   bool runs_all = proved(enter);
-  Items results = wrap(ir::loop(
-      node.graph(), enter, most, values_of(initial.tensors()), [&](const Expr& number, const ir::Values& carried) {
-        const Iteration iteration = body(number, wrap(carried));
-        runs_all = runs_all && proved(iteration.again);
-        return ir::Iteration{iteration.again, values_of(iteration.carried.tensors()), values_of(iteration.rows)};
-      }));
+  const auto watched = [&](const Expr& number, const Items& carried) {
+    Iteration iteration = body(number, carried);
+    runs_all = runs_all && proved(iteration.again);
+    return iteration;
+  };
+  Items results = through_passage(node, most, initial, watched, enter);
   if (!runs_all || most.bounds().high > ir::kMostBoundExtent) return results;
   for (Item& rows : std::span(results).subspan(initial.size())) {
     node.require_equal(as_tensor(rows).extent(0), maximum(most, 0), "the iterations done and those asked for");
@@ -61,9 +72,8 @@ Items repeated(Node& node, const Expr& most, const Items& initial, const LoopBod
 }  // namespace
 
 Items loop(Node& node, const Expr& most, const Items& initial, const LoopBody& body, const Expr& enter) {
-  const bool can_repeat = holds_only_tensors(initial);
   const int64_t count = proved(enter) ? most.integer().value_or(0) : 0;
-  if (count > 0 && count <= (can_repeat ? kMostUnrolled : kMostUnrolledOfNeed)) {
+  if (count > 0 && count <= (holds_only_tensors(initial) ? kMostUnrolled : kMostUnrolledWithSequence)) {
     // Statements of an attempt that is given up would still run.
     const ir::Value first = node.graph().size();
     const ir::Flow before = node.graph().flow;
@@ -74,11 +84,6 @@ Items loop(Node& node, const Expr& most, const Items& initial, const LoopBody& b
     node.graph().guards = guards;
     node.graph().forget_twins_from(first);
   }
-  if (!can_repeat)
-    throw Undecided(
-        fmt::format("it carries a sequence or an optional, so it must iterate from 1 to {} times, and that "
-                    "number must not depend on data or on a dynamic shape",
-                    kMostUnrolledOfNeed));
   return repeated(node, most, initial, body, enter);
 }
 

@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <unordered_map>
 
 #include "network/structure.h"
 #include "network/weights.h"
 #include "ops/contradiction.h"
+#include "ops/passage.h"
 #include "ops/table.h"
 
 namespace stoker::ops {
@@ -107,12 +109,26 @@ class Lowering {
         graph_.edit(result->value()).origins = ir::joined(graph_[result->value()].origins, {source.name});
     }
     graph_.set_origins({});
+  } catch (const Divergence& error) {
+    throw Divergence(fmt::format("{}: {}", describe(source), error.what()));
   } catch (const Undecided& error) {
     throw Undecided(fmt::format("{}: {}", describe(source), error.what()));
   } catch (const Contradiction& error) {
     throw Contradiction(fmt::format("{}: {}", describe(source), error.what()));
   } catch (const Error& error) {
     fail("{}: {}", describe(source), error.what());
+  }
+
+  /// Lowers nodes that stand in topological order. The `wanted` tensors are ready afterwards; others may not be.
+  void lower_all(std::vector<int> order, std::span<const TensorId> wanted) {
+    for (auto next = order.begin(); next != order.end(); ++next) {
+      try {
+        lower(network_.nodes[*next]);
+      } catch (const Divergence&) {
+        if (network_.nodes[*next].op != "If") throw;
+        return lower_in_branches({next, order.end()}, wanted);
+      }
+    }
   }
 
   /// The tensor as the user gets it: in its declared type, if it has one.
@@ -139,6 +155,79 @@ class Lowering {
     const Tensor stored(
         graph_, graph_.constant(*source.weights, is_subgraph_ || source.name.empty() ? "" : source.name + edition_));
     return is_narrow ? stored.cast_to(DType::f32) : stored;
+  }
+
+  /// For nodes of which the first is an If whose branches differ in rank. What follows from it moves into both
+  /// branches, until the ranks agree again.
+  void lower_in_branches(const std::vector<int>& order, std::span<const TensorId> wanted) {
+    std::vector<int> following, apart;
+    std::set<TensorId> affected;
+    for (const int position : order) {
+      const network::Node& node = network_.nodes[position];
+      const bool follows = following.empty() || std::ranges::any_of(node.inputs, [&](TensorId id) {
+                             return id != kAbsent && affected.contains(id);
+                           });
+      (follows ? following : apart).push_back(position);
+      if (follows) affected.insert(node.outputs.begin(), node.outputs.end());
+    }
+    lower_all(apart, needed_of(apart, following, wanted));
+
+    for (size_t count = 1;;) {
+      count = std::min(count + (count + 1) / 2, following.size());
+      const auto end = following.begin() + static_cast<int>(count);
+      const std::vector<int> moved(following.begin(), end), rest(end, following.end());
+      try {
+        lower_twice(moved, needed_of(moved, rest, wanted));
+      } catch (const Divergence&) {
+        if (!rest.empty()) continue;
+        throw Divergence(
+            fmt::format("{}: its branches give results of different ranks or kinds, and these reach an "
+                        "output. So its condition cannot depend on data or on a dynamic shape",
+                        describe(network_.nodes[order[0]])));
+      }
+      return lower_all(rest, wanted);
+    }
+  }
+
+  /// Lowers the nodes once for each branch of the first, which is an If, and joins the `needed` tensors.
+  void lower_twice(const std::vector<int>& nodes, const std::vector<TensorId>& needed) {
+    const network::Node& source = network_.nodes[nodes[0]];
+    const auto branch = [&](bool taken) {
+      Lowering inner = *this;
+      const Shape shape = as_tensor(item(source.inputs[0])).shape();
+      inner.bind(source.inputs[0],
+                 Tensor(graph_, graph_.literal(DType::boolean, Extents(shape.size(), 1), {ir::truth(taken)})));
+      try {
+        inner.lower_all(nodes, needed);
+      } catch (const Undecided&) {
+        throw;
+      } catch (const Error& error) {
+        throw Contradiction(error.what());  // what follows may suit only one of the ranks
+      }
+      Items items;
+      for (const TensorId id : needed) items.push_back(inner.item(id));
+      return items;
+    };
+    // Inputs and weights that are first met inside a branch must be the same outside it.
+    for (const int node : nodes)
+      for (const TensorId id : network_.nodes[node].inputs)
+        if (id != kAbsent && is_ready(id)) item(id);
+    Node node(graph_, source, {});
+    const Items results = choose(node, known_item(as_tensor(item(source.inputs[0]))), std::bind_front(branch, true),
+                                 std::bind_front(branch, false));
+    for (size_t k = 0; k < needed.size(); ++k) bind(needed[k], results[k]);
+  }
+
+  /// What the `makers` make that is wanted, or that the `readers` read.
+  std::vector<TensorId> needed_of(std::span<const int> makers, std::span<const int> readers,
+                                  std::span<const TensorId> wanted) const {
+    std::set<TensorId> read(wanted.begin(), wanted.end());
+    for (const int node : readers) read.insert(network_.nodes[node].inputs.begin(), network_.nodes[node].inputs.end());
+    std::vector<TensorId> needed;
+    for (const int node : makers)
+      std::ranges::copy_if(network_.nodes[node].outputs, std::back_inserter(needed),
+                           [&](TensorId id) { return id != kAbsent && read.contains(id); });
+    return needed;
   }
 
   Shape open_shape(const network::Tensor& input) {
@@ -178,25 +267,38 @@ Items lower_subgraph(ir::Graph& graph, const network::Network& network, const It
   Lowering lowering(graph, network, /*is_subgraph=*/true);
   for (size_t position = 0; position < inputs.size(); ++position)
     lowering.bind(network.inputs[position], inputs[position]);
-  for (const int node : topological_order(network)) lowering.lower(network.nodes[node]);
+  try {
+    lowering.lower_all(topological_order(network), network.outputs);
+  } catch (const Divergence& error) {
+    throw Undecided(error.what());  // it is not the branches of this subgraph's own If that differ
+  }
   Items outputs;
   for (const TensorId id : network.outputs) outputs.push_back(lowering.item(id));
   return outputs;
 }
 
-ir::Graph lower(const network::Network& network, std::span<const ir::Shape> input_shapes) {
+ir::Graph lower(const network::Network& network, std::span<const ir::Shape> input_shapes, const KnownInputs& known) {
   network::validate(network);
   STOKER_CHECK(input_shapes.size() == network.inputs.size(), "the network has {} inputs, but {} shapes were given",
                network.inputs.size(), input_shapes.size());
   ir::Graph graph;
-  for (const ir::Shape& shape : input_shapes)
-    for (const Expr& extent : shape)
-      for (const Expr& symbol : find_all(extent, Op::symbol))
+  const auto count_symbols = [&](const Exprs& sizes) {
+    for (const Expr& size : sizes)
+      for (const Expr& symbol : find_all(size, Op::symbol))
         graph.flow.given_symbols = std::max(graph.flow.given_symbols, symbol.id() + 1);
+  };
+  for (const ir::Shape& shape : input_shapes) count_symbols(shape);
+  for (const auto& [position, elements] : known) count_symbols(elements);
   Lowering lowering(graph, network);
   for (size_t position = 0; position < input_shapes.size(); ++position)
     lowering.bind_input(network.inputs[position], input_shapes[position]);
-  for (const int node : topological_order(network)) lowering.lower(network.nodes[node]);
+  for (const auto& [position, elements] : known) {
+    const ir::Node& input = graph[graph.inputs[position]];
+    Extents shape;
+    for (const Expr& extent : input.shape) shape.push_back(extent.bounds().high);
+    lowering.bind(network.inputs[position], Tensor(graph, graph.literal(input.dtype, shape, elements)));
+  }
+  lowering.lower_all(topological_order(network), network.outputs);
   for (const TensorId id : network.outputs) graph.outputs.push_back(lowering.declared(id).value());
   return graph;
 }
@@ -235,7 +337,7 @@ TypeInference::~TypeInference() = default;
 TypeInference::Type TypeInference::type_of(TensorId tensor) {
   auto& [network, graph, lowering, producers] = *state_;
   const auto is_ready = [this](TensorId id) { return state_->lowering.is_ready(id); };
-  for (const int node : producers.schedule({&tensor, 1}, is_ready)) lowering.lower(network.nodes[node]);
+  lowering.lower_all(producers.schedule({&tensor, 1}, is_ready), {&tensor, 1});
   const Tensor result = lowering.tensor(tensor);
   Type type{result.dtype()};
   for (const Expr& extent : result.shape()) type.shape.push_back(extent.integer().value_or(-1));

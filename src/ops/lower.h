@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -13,9 +14,13 @@
 
 namespace stoker::ops {
 
+/// Inputs whose elements are constants or symbols, by position. The graph keeps them as inputs, but reads none.
+using KnownInputs = std::map<int, std::vector<ir::Expr>>;
+
 /// The network's meaning as IR, given a shape for each input. The graph's inputs and outputs are the network's, in
 /// order. An error names the node.
-ir::Graph lower(const network::Network& network, std::span<const ir::Shape> input_shapes);
+ir::Graph lower(const network::Network& network, std::span<const ir::Shape> input_shapes,
+                const KnownInputs& known = {});
 
 bool supports(std::string_view domain, std::string_view op);
 

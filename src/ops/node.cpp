@@ -51,10 +51,11 @@ Item Node::item(int position) {
   return inputs_[position];
 }
 
-Sequence Node::sequence(int position) {
+Item Node::sequence(int position) {
   Item given = item(position);
-  STOKER_CHECK(std::holds_alternative<Sequence>(given), "input {} must be a sequence", position);
-  return std::get<Sequence>(std::move(given));
+  STOKER_CHECK(std::holds_alternative<Sequence>(given) || std::holds_alternative<PackedSequence>(given),
+               "input {} must be a sequence", position);
+  return given;
 }
 
 std::optional<Tensor> Node::optional_input(int position) {

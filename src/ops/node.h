@@ -48,7 +48,8 @@ class Node {
 
   /// An input of any kind. One that is left out is Nothing.
   Item item(int position);
-  Sequence sequence(int position);
+  /// A Sequence or a PackedSequence.
+  Item sequence(int position);
   std::optional<Tensor> optional_input(int position);
   Tensor input(int position);
   /// An input that must be of a real type, and have at least `least_rank` axes.

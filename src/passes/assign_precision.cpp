@@ -212,7 +212,8 @@ class Precision {
 
   void find_exact_operands(Value value) {
     const ir::Node& node = graph_[value];
-    if (node.as<ir::Sort>() || (facts_[value].exact && !multiplies(node) && !node.as<ir::Norm>()))
+    if (node.as<ir::Sort>() || node.as<ir::Suppress>() ||
+        (facts_[value].exact && !multiplies(node) && !node.as<ir::Norm>()))
       for (const Value operand : node.operands) facts_[operand].exact = true;
     const auto* map = node.as<ir::Map>();
     if (map == nullptr || as_quantised(node)) return;  // a level is far coarser than the narrow type

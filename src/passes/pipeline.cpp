@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "passes/fusion/schedule.h"
+#include "passes/in_place.h"
 #include "passes/passes.h"
 
 namespace stoker::passes {
@@ -52,7 +53,8 @@ void run_unless_pins_clash(const Pass& pass, ir::Graph& graph, const Options& op
 
 }  // namespace
 
-ir::Program compile(ir::Graph graph, const Options& options) {
+ir::Program compile(ir::Graph graph, const Options& options, std::span<const Alias> aliases) {
+  if (!aliases.empty()) scatter_untransposed(graph);
   verify(graph);
   for (const Pass& pass : kPasses) {
     if (pass.role == optimisation && !options.optimise) continue;
@@ -67,6 +69,7 @@ ir::Program compile(ir::Graph graph, const Options& options) {
     STOKER_CHECK(options.pins_are_preferences, "{}", complaint);
     options.log(Severity::warning, "A precision rule is not obeyed: {}", complaint);
   }
+  if (options.optimise || !aliases.empty()) update_in_place(program, aliases, options.log);
   return program;
 }
 

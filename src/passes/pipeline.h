@@ -25,7 +25,14 @@ struct Options {
   std::set<std::string> calibrated;  ///< The network nodes whose weights are to be quantised as their activations are.
 };
 
+/// An output that lies in an input's memory. Both are positions.
+struct Alias {
+  int output = 0;
+  int input = 0;
+  std::string name;  ///< Of the output.
+};
+
 /// Runs every pass. The same graph and options always give the same program.
-ir::Program compile(ir::Graph graph, const Options& options);
+ir::Program compile(ir::Graph graph, const Options& options, std::span<const Alias> aliases = {});
 
 }  // namespace stoker::passes

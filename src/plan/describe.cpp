@@ -54,6 +54,7 @@ std::string kind_of(const ir::Group& group) {
   if (const auto* product = group.as<ir::Product>()) return product->window.empty() ? "MatMul" : "Convolution";
   if (group.as<ir::FusedAttention>()) return "Attention";
   if (group.as<ir::RowSort>()) return "Sort";
+  if (group.as<ir::RowSuppression>()) return "NMS";
   if (group.as<ir::ExternCall>()) return "Plugin";
   const auto reduces = [](const ir::Store& store) { return store.value.has(ir::Op::reduce); };
   return std::ranges::any_of(group.stores, reduces) ? "Reduction" : "Pointwise";
@@ -68,6 +69,8 @@ std::string sizes_of(const ir::Group& group, std::span<const int64_t> symbols) {
                        attention->mask ? " masked" : "");
   if (const auto* sort = group.as<ir::RowSort>())
     return fmt::format("{} {} to {}", type(sort->values), shape(sort->values), shape(sort->positions));
+  if (const auto* suppression = group.as<ir::RowSuppression>())
+    return fmt::format("{} to {}", shape(suppression->scores), shape(suppression->positions));
   if (const auto* call = group.as<ir::ExternCall>())
     return fmt::format("{} {} to {}", type(call->inputs[0]), shape(call->inputs[0]), shape(call->outputs[0]));
   return plain_sizes(group, symbols);

@@ -11,7 +11,7 @@ namespace stoker::plan {
 /// The network nodes that it came from, as in "conv1 + relu1". A long list is cut short.
 std::string name_of(const ir::Group& group);
 
-/// "Convolution", "MatMul", "Attention", "Sort", "Plugin", "Reduction" or "Pointwise".
+/// "Convolution", "MatMul", "Attention", "Sort", "NMS", "Plugin", "Reduction" or "Pointwise".
 std::string kind_of(const ir::Group& group);
 
 /// The sizes of its problem, as in "f16 m=3136 n=64 k=64 window=3x3 stride=1x1".

@@ -87,7 +87,7 @@ std::vector<int64_t> ScriptRunner::evaluate(std::span<const ir::Assign::Size> si
     outgrown_.push_back(std::exchange(fetched_, {device_.allocate_pinned(bytes), bytes}).memory);
   for (size_t k = 0; k < loads.size(); ++k) {
     const size_t bytes = size_of(loads[k].element());
-    const void* element = advanced(places_[loads[k].id()].memory, ir::evaluate(loads[k].arg(0), {}) * bytes);
+    const void* element = advanced(places_[loads[k].id()].memory, ir::evaluate(loads[k].arg(0), symbols_) * bytes);
     device_.copy(advanced(fetched_.memory, k * kPitch), element, bytes, call_->stream);
   }
   if (!loads.empty()) device_.synchronize(call_->stream);

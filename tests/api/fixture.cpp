@@ -59,14 +59,19 @@ Feed run(IExecutionContext& context, const Feed& inputs) {
   const auto stream = own(device->createStream());
   std::map<std::string, Binding> bindings;
   for (int index = 0; index < engine.getNbIOTensors(); ++index)
-    bindings.try_emplace(engine.getIOTensorName(index), context, *device, engine.getIOTensorName(index));
+    if (const char* name = engine.getIOTensorName(index); engine.getAliasedInputTensor(name) == nullptr)
+      bindings.try_emplace(name, context, *device, name);
   for (const auto& [name, values] : inputs) bindings.at(name).write(values, *stream);
   EXPECT_TRUE(context.enqueueV3(stream->get()));
 
+  const auto holder_of = [&](const char* output) {
+    const char* input = engine.getAliasedInputTensor(output);
+    return input != nullptr ? input : output;
+  };
   Feed outputs;
   for (int index = 0; index < engine.getNbIOTensors(); ++index)
     if (const char* name = engine.getIOTensorName(index); stoker::getIOMode(engine, index) == TensorIOMode::kOUTPUT)
-      outputs[name] = bindings.at(name).read(*stream, context.getTensorShape(name));
+      outputs[name] = bindings.at(holder_of(name)).read(*stream, context.getTensorShape(name));
   return outputs;
 }
 

@@ -157,7 +157,9 @@ SlotData Trial::run(plan::Device& device, const plan::Kernel& kernel, bool backw
 }
 
 const SlotData& Trial::expected() const {
-  const auto load = group_.as<ir::RowSort>() ? cpu::load_row_sort : cpu::load_interpreted;
+  const auto load = group_.as<ir::RowSort>()          ? cpu::load_row_sort
+                    : group_.as<ir::RowSuppression>() ? cpu::load_suppression
+                                                      : cpu::load_interpreted;
   if (!expected_) expected_ = run(*cpu::open_device({}), *load(group_));
   return *expected_;
 }

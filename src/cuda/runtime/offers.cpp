@@ -62,6 +62,8 @@ plan::Tactics offer_tactics(const Problem& problem, const std::shared_ptr<Backen
     offer(generated_recipes(problem), fused);
   } else if (group.as<ir::RowSort>()) {
     offer(sort_recipes(problem));
+  } else if (group.as<ir::RowSuppression>()) {
+    offer(suppression_recipes(problem));
   } else {
     offer(generated_recipes(problem));
   }

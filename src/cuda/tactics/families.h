@@ -13,5 +13,6 @@ Recipes hopper_product_recipes(const Problem& problem);
 Recipes portable_product_recipes(const Problem& problem);
 Recipes attention_recipes(const Problem& problem);
 Recipes sort_recipes(const Problem& problem);
+Recipes suppression_recipes(const Problem& problem);
 
 }  // namespace stoker::cuda

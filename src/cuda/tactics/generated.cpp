@@ -200,7 +200,7 @@ class Scheduler {
 }  // namespace
 
 Recipes generated_recipes(const Problem& problem) {
-  if (problem.group.as<ir::RowSort>()) return {};
+  if (!problem.group.has_body()) return {};
   const auto group = std::make_shared<const ir::Group>(with_call_inlined(problem.group));
   std::vector<Schedule> schedules = Scheduler({*group, problem.target, problem.request}).schedules();
   schedules.resize(

@@ -75,6 +75,13 @@ network::Profile read_profile(const schema::Profile* stored) {
   return profile;
 }
 
+std::map<std::string, std::string> read_properties(
+    const flatbuffers::Vector<flatbuffers::Offset<schema::Property>>& stored) {
+  std::map<std::string, std::string> properties;
+  for (const schema::Property* property : stored) properties[property->key()->str()] = property->value()->str();
+  return properties;
+}
+
 network::PrecisionRule read_rule(const schema::PrecisionRule* stored) {
   const auto type = [](int code) { return code == 0 ? std::nullopt : std::optional(read_dtype(code)); };
   return {stored->nodes()->str(), type(stored->compute()), type(stored->output())};
@@ -99,6 +106,8 @@ network::BuildOptions read_options(const schema::Options& stored) {
   options.rules_are_preferences = stored.rules_are_preferences();
   if (stored.overflows())
     options.overflows = mapped(*stored.overflows(), [](const flatbuffers::String* name) { return name->str(); });
+  if (stored.shape_values()) options.shape_values = mapped(*stored.shape_values(), read_profile);
+  if (stored.aliases()) options.aliases = read_properties(*stored.aliases());
   return options;
 }
 
@@ -109,8 +118,7 @@ Lasting read_lasting(const Sections& sections) {
   try {
     Lasting lasting{read_network(*root.network(), sections.weights), read_options(*root.options()), root.for_gpu()};
     network::validate(lasting.network);
-    for (const schema::Property* property : *root.metadata())
-      lasting.options.metadata[property->key()->str()] = property->value()->str();
+    lasting.options.metadata = read_properties(*root.metadata());
     return lasting;
   } catch (const Error& error) {
     fail("the engine file is damaged: {}", error.what());

@@ -16,10 +16,7 @@ class Writer {
   Bytes finish(const Lasting& lasting) && {
     const auto network = write(lasting.network);
     const auto options = write(lasting.options);
-    const auto metadata = mapped(lasting.options.metadata, [&](const auto& property) {
-      const auto key = text(property.first);
-      return schema::CreateProperty(out_, key, text(property.second));
-    });
+    const auto metadata = write(lasting.options.metadata);
     out_.Finish(schema::CreateLastingDirect(out_, network, options, &metadata, lasting.for_gpu));
     return bytes_of(out_);
   }
@@ -102,6 +99,13 @@ class Writer {
     return schema::CreateProfileDirect(out_, &ranges);
   }
 
+  std::vector<Offset<schema::Property>> write(const std::map<std::string, std::string>& properties) {
+    return mapped(properties, [&](const auto& property) {
+      const auto key = text(property.first);
+      return schema::CreateProperty(out_, key, text(property.second));
+    });
+  }
+
   Offset<schema::PrecisionRule> write(const network::PrecisionRule& rule) {
     const auto code = [](std::optional<DType> type) { return type ? static_cast<int>(*type) : 0; };
     return schema::CreatePrecisionRule(out_, text(rule.nodes), code(rule.compute), code(rule.output));
@@ -113,12 +117,14 @@ class Writer {
         options.ranges, [&](const auto& range) { return schema::CreateRange(out_, text(range.first), range.second); });
     const auto rules = mapped(options.precision_rules, [&](const network::PrecisionRule& rule) { return write(rule); });
     const auto overflows = mapped(options.overflows, [&](const std::string& name) { return text(name); });
+    const auto values = mapped(options.shape_values, [&](const network::Profile& profile) { return write(profile); });
+    const auto aliases = write(options.aliases);
     const network::TacticSources& sources = options.tactic_sources;
     return schema::CreateOptionsDirect(out_, options.fp16, options.bf16, options.tf32, options.optimization_level,
                                        options.workspace_limit.value_or(UINT64_MAX), sources.cublas_lt, sources.cudnn,
                                        sources.hopper, &profiles, options.optimise, options.int8, options.fp8, &ranges,
                                        &rules, options.rules_are_preferences, &overflows, options.refittable,
-                                       options.profiling_verbosity);
+                                       options.profiling_verbosity, &values, &aliases);
   }
 
   flatbuffers::FlatBufferBuilder out_;

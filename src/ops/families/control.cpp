@@ -1,9 +1,9 @@
 // Operators that run subgraphs.
 #include <algorithm>
 
-#include "ir/flow.h"
-#include "ops/contradiction.h"
 #include "ops/loop.h"
+#include "ops/passage.h"
+#include "ops/sequence.h"
 #include "ops/table.h"
 
 namespace stoker::ops {
@@ -25,58 +25,12 @@ Items items_from(Node& node, int first, int end) {
   return items;
 }
 
-/// Each tensor among the items, in sequences too.
-std::vector<Tensor*> tensors_in(Items& items) {
-  std::vector<Tensor*> tensors;
-  for (Item& item : items) {
-    if (auto* tensor = std::get_if<Tensor>(&item)) tensors.push_back(tensor);
-    if (auto* sequence = std::get_if<Sequence>(&item))
-      for (Tensor& tensor : *sequence) tensors.push_back(&tensor);
-  }
-  return tensors;
-}
-
-/// The kinds, lengths and ranks of the items.
-std::vector<size_t> form_of(Items items) {
-  std::vector<size_t> form;
-  for (const Item& item : items) {
-    form.push_back(item.index());
-    if (const auto* sequence = std::get_if<Sequence>(&item)) form.push_back(sequence->size());
-  }
-  for (const Tensor* tensor : tensors_in(items)) form.push_back(tensor->rank());
-  return form;
-}
-
 Items if_then_else(Node& node) {
   const Subgraph then = node.subgraph("then_branch");
   const Subgraph otherwise = node.subgraph("else_branch");
   const Expr condition = truth_of(node.input(0));
   if (condition.integer()) return (proved(condition) ? then : otherwise)({});
-
-  Items results;
-  bool then_is_built = false;
-  const auto build = [&](const Subgraph& branch) {
-    Items built = branch({});
-    if (then_is_built && form_of(built) != form_of(results))
-      throw Undecided(
-          "its branches give results of different ranks or kinds, so its condition cannot depend on data or on a "
-          "dynamic shape");
-    results = std::move(built);
-    then_is_built = true;
-    ir::Values values;
-    for (const Tensor* tensor : tensors_in(results)) values.push_back(tensor->value());
-    return values;
-  };
-  try {
-    const ir::Values values =
-        ir::choose(node.graph(), condition, std::bind_front(build, then), std::bind_front(build, otherwise));
-    for (size_t k = 0; Tensor * tensor : tensors_in(results)) *tensor = node.wrap(values[k++]);
-    return results;
-  } catch (const Contradiction& error) {
-    // One branch cannot run with these shapes, so the other is the only choice.
-    node.require(then_is_built ? condition : negation(condition), error.what());
-    return (then_is_built ? then : otherwise)({});
-  }
+  return choose(node, condition, std::bind_front(then, Items()), std::bind_front(otherwise, Items()));
 }
 
 /// A body's results from `first` on: what it carries, and then its rows.
@@ -171,21 +125,23 @@ Items scan(Node& node) {
 Items sequence_map(Node& node) {
   const Subgraph body = node.subgraph("body");
   const Items inputs = items_from(node, 0, node.input_count());
-  const size_t length = node.sequence(0).size();
-  Items results(node.output_count(), Sequence{});
-  for (size_t position = 0; position < length; ++position) {
-    Items arguments;
-    for (const Item& input : inputs) {
-      const auto* sequence = std::get_if<Sequence>(&input);
-      STOKER_CHECK(!sequence || sequence->size() == length, "the sequences have {} and {} tensors", length,
-                   sequence->size());
-      arguments.push_back(sequence ? (*sequence)[position] : input);
+  const Expr length = length_of(node.sequence(0));
+  const auto map_one = [&](const Expr& position, Items results) {
+    Items arguments = inputs;
+    for (Item& input : arguments) {
+      if (std::holds_alternative<Tensor>(input)) continue;
+      STOKER_CHECK(!std::holds_alternative<Nothing>(input), "an input is missing");
+      node.require_equal(length_of(input), length, "the lengths of the sequences");
+      input = tensor_at(node, input, position);
     }
     const std::vector<Tensor> mapped = body(arguments).tensors();
     STOKER_CHECK(mapped.size() == results.size(), "it has {} outputs, and its body {}", results.size(), mapped.size());
-    for (size_t k = 0; k < mapped.size(); ++k) std::get<Sequence>(results[k]).push_back(mapped[k]);
-  }
-  return results;
+    for (size_t k = 0; k < mapped.size(); ++k)
+      results[k] = inserted(node, results[k], length_of(results[k]), mapped[k]);
+    return Iteration{results};
+  };
+  const Items empty(node.output_count(), Sequence{});
+  return length.is(0) ? empty : loop(node, length, empty, map_one);
 }
 
 }  // namespace

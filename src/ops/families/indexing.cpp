@@ -208,10 +208,12 @@ Results tensor_scatter(Node& node) {
   const bool circular = node.choice("mode", {"linear", "circular"}) == "circular";
   node.require_shape(update, with(cache.shape(), axis, update.extent(axis)), "'update'");
   if (starts) node.require_shape(*starts, {cache.extent(0)}, "'write_indices'");
-  return node.map(common_type({cache, update}), cache.shape(), [&](const Index& i) {
-    const Expr offset = starts ? i[axis] - (*starts)({i[0]}) : i[axis];
-    const Expr source = circular ? offset % cache.extent(axis) : offset;
-    return select(in_range(source, update.extent(axis)), update(with(i, axis, source)), cache(i));
+  common_type({cache, update});
+  const Expr& length = cache.extent(axis);
+  node.require(less_equal(update.extent(axis), length), "the update is longer than the cache");
+  return overwrite(node, cache, update, [&](const Index& i) {
+    const Expr position = starts ? i[axis] + (*starts)({i[0]}) : i[axis];
+    return with(i, axis, circular ? position % length : clamp(position, 0, length - 1));
   });
 }
 

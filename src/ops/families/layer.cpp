@@ -1,7 +1,6 @@
 // What the layer API can say and ONNX cannot.
 #include <cmath>
 
-#include "ops/scan.h"
 #include "ops/selection.h"
 #include "ops/suppression.h"
 #include "ops/table.h"
@@ -89,40 +88,37 @@ Results ranked_suppression(Node& node) {
   const int64_t candidates = node.integer("candidates");
   STOKER_CHECK(candidates > 0, "the limit on boxes must be positive, but is {}", candidates);
   const Tensor scores = best_scores(node, node.real_input(1, 3), candidates);
-  const auto [images, count, classes] = std::array{scores.extent(0), scores.extent(1), scores.extent(2)};
-  Tensor boxes = node.real_input(0, 3);
-  if (boxes.rank() == 3) boxes = boxes.reshaped({boxes.extent(0), boxes.extent(1), 1, boxes.extent(2)});
+  const Expr &images = scores.extent(0), &count = scores.extent(1);
+  const Tensor given = node.real_input(0, 3);
+  const Shape shape{images, count, given.rank() == 3 || given.extent(2).is(1) ? 1 : scores.extent(2), 4};
+  const Tensor boxes = node.stretch(
+      given.rank() == 3 ? given.reshaped({given.extent(0), given.extent(1), 1, given.extent(2)}) : given, shape);
   const auto threshold = [&](int position) {
-    const std::optional<Tensor> given = node.optional_input(position);
-    return given ? to_real(given->item()) : ir::real(0);
+    const std::optional<Tensor> input = node.optional_input(position);
+    return input ? to_real(input->item()) : ir::real(0);
   };
-  const Suppression result = suppress(
-      node, node.stretch(boxes, {images, count, classes, 4}).swapped(1, 2).reshaped({images * classes, count, 4}),
-      scores.swapped(1, 2).reshaped({images * classes, 1, count}), {threshold(4), threshold(3), node.flag("centred")});
+  const Tensor kept = suppress(node, as_corners(node, boxes.swapped(1, 2), node.flag("centred")), scores.swapped(1, 2),
+                               {threshold(4), threshold(3), minimum(to_integer(node.input(2).item()), candidates)});
 
-  const Tensor ranks = scan(node, result.kept.cast_to(DType::i64), 2, Op::add);
-  const Expr most = to_integer(node.input(2).item());
-  const Shape entries{classes, result.kept.extent(2)};
+  const Shape entries = part(kept.shape(), 1);
   const auto place_of = [&](const Expr& image, const Expr& entry) {
-    const Index at = unflatten(entry, entries);
-    return Index{image * classes + at[0], 0, at[1]};
+    return join({{image}, unflatten(entry, entries)});
   };
   const Expr none = ir::real(-INFINITY);
   const Tensor standing = node.map(DType::f32, {images, product(entries)}, [&](const Index& i) {
     const Index place = place_of(i[0], i[1]);
-    return select(both(result.kept(place), less_equal(ranks(place), most)),
-                  scores({i[0], position_at(result.boxes, place, count), unflatten(i[1], entries)[0]}), none);
+    return select(less_equal(0, kept(place)), scores({i[0], position_at(kept, place, count), place[1]}), none);
   });
-  const Tensor order = sorted_positions(node, standing, standing.extent(1), true);
+  const Tensor order = sorted_positions(node, standing, minimum(standing.extent(1), candidates), true);
   const auto entry_at = [&](const Expr& k) {
-    const Index at = unflatten(k, standing.shape());
+    const Index at = unflatten(k, order.shape());
     return Index{at[0], position_at(order, at, standing.extent(1))};
   };
-  const Selection chosen(node, standing.count(), [&](const Expr& k) { return less(none, standing(entry_at(k))); });
+  const Selection chosen(node, order.count(), [&](const Expr& k) { return less(none, standing(entry_at(k))); });
   return node.map(DType::i64, {chosen.count, 3}, [&](const Index& i) {
     const Index at = entry_at(chosen(i[0]));
-    return select(equal(i[1], 0), at[0],
-                  select(equal(i[1], 1), unflatten(at[1], entries)[0], result.boxes(place_of(at[0], at[1]))));
+    const Index place = place_of(at[0], at[1]);
+    return select(equal(i[1], 0), place[0], select(equal(i[1], 1), place[1], kept(place)));
   });
 }
 

@@ -3,7 +3,6 @@
 
 #include <cmath>
 
-#include "ops/scan.h"
 #include "ops/suppression.h"
 #include "ops/table.h"
 
@@ -110,18 +109,18 @@ Results non_max_suppression(Node& node) {
     const std::optional<Tensor> given = node.optional_input(position);
     return given && !given->count().is(0) ? cast(given->item(), fallback.type()) : fallback;
   };
-  const Expr limit = setting(2, 0);
-  const SuppressionRule rule{setting(4, ir::real(-INFINITY)), setting(3, ir::real(0)), node.flag("center_point_box")};
-  const Suppression result = suppress(node, node.real_input(0), node.real_input(1), rule);
-  const Tensor& kept = result.kept;
-  const Shape& shape = kept.shape();
-  const Tensor ranks = scan(node, kept.cast_to(DType::i64), 2, Op::add);
-  const Selection chosen(node, kept.count(), [&](const Expr& k) {
-    return both(kept(unflatten(k, shape)), less_equal(ranks(unflatten(k, shape)), limit));
-  });
+  const Tensor boxes = node.real_input(0), scores = node.real_input(1);
+  STOKER_CHECK(scores.rank() == 3, "the scores must have 3 axes, but are {}", scores.describe());
+  node.require_shape(boxes, {scores.extent(0), scores.extent(2), 4}, "the boxes");
+  const Tensor corners =
+      as_corners(node, boxes.reshaped({boxes.extent(0), 1, boxes.extent(1), 4}), node.flag("center_point_box"));
+  const Tensor kept =
+      suppress(node, corners, scores, {setting(4, ir::real(-INFINITY)), setting(3, ir::real(0)), setting(2, 0)});
+  const Selection chosen(node, kept.count(),
+                         [&](const Expr& k) { return less_equal(0, kept(unflatten(k, kept.shape()))); });
   return node.map(DType::i64, {chosen.count, 3}, [&](const Index& i) {
-    const Index at = unflatten(chosen(i[0]), shape);
-    return select(equal(i[1], 0), at[0], select(equal(i[1], 1), at[1], result.boxes(at)));
+    const Index at = unflatten(chosen(i[0]), kept.shape());
+    return select(equal(i[1], 0), at[0], select(equal(i[1], 1), at[1], kept(at)));
   });
 }
 

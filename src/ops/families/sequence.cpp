@@ -1,5 +1,8 @@
-// Sequences and optionals. They dissolve here, so these operators cost nothing when the engine runs.
+// Sequences and optionals. Optionals, and sequences of known length, dissolve here and cost nothing.
+#include "ops/sequence.h"
+
 #include "ops/loop.h"
+#include "ops/selection.h"
 #include "ops/table.h"
 
 namespace stoker::ops {
@@ -7,14 +10,9 @@ namespace {
 
 Items one(const Item& item) { return Items(1, item); }
 
-/// Input `input` as a position from 0 to `last`, which it is by default. A negative one counts from the end.
-int64_t position_in(Node& node, const Sequence& sequence, int input, int64_t last) {
+Expr position_from(Node& node, int input, const Expr& fallback) {
   const std::optional<Tensor> given = node.optional_input(input);
-  const int64_t named = given ? known(known_item(*given), "the position") : last;
-  const int64_t position = given && named < 0 ? named + std::ssize(sequence) : named;
-  STOKER_CHECK(position >= 0 && position <= last, "a sequence of {} tensors has no position {}", sequence.size(),
-               named);
-  return position;
+  return given ? to_integer(known_item(*given)) : fallback;
 }
 
 Items sequence_empty(Node& node) {
@@ -27,48 +25,59 @@ Items sequence_construct(Node& node) {
   return one(node.inputs());
 }
 
-Items sequence_length(Node& node) { return node.wrap(node.graph().literal(DType::i64, {}, {node.sequence(0).size()})); }
-
-/// Among tensors of one shape, the position may come from data or from a loop.
-Items sequence_at(Node& node) {
-  const Sequence sequence = node.sequence(0);
-  const Expr count = sequence.size();
-  const Expr position = known_item(node.input(1));
-  if (position.integer()) return sequence[position_in(node, sequence, 1, std::ssize(sequence) - 1)];
-  node.require(both(less_equal(-count, position), less(position, count)), "the sequence has no such position");
-  STOKER_CHECK(!sequence.empty(), "the sequence is empty");
-  return stack(node, sequence, 0).sliced(0, confine(position, count), 1).reshaped(sequence[0].shape());
+Items sequence_length(Node& node) {
+  return node.wrap(node.graph().literal(DType::i64, {}, {length_of(node.sequence(0))}));
 }
+
+Items sequence_at(Node& node) { return tensor_at(node, node.sequence(0), to_integer(known_item(node.input(1)))); }
 
 Items sequence_insert(Node& node) {
-  Sequence sequence = node.sequence(0);
-  sequence.insert(sequence.begin() + position_in(node, sequence, 2, std::ssize(sequence)), node.input(1));
-  common_type(sequence);
-  return one(sequence);
+  const Item sequence = node.sequence(0);
+  return one(inserted(node, sequence, position_from(node, 2, length_of(sequence)), node.input(1)));
 }
 
-Items sequence_erase(Node& node) {
-  Sequence sequence = node.sequence(0);
-  sequence.erase(sequence.begin() + position_in(node, sequence, 1, std::ssize(sequence) - 1));
-  return one(sequence);
-}
+Items sequence_erase(Node& node) { return one(erased(node, node.sequence(0), position_from(node, 1, -1))); }
 
 Items concat_from_sequence(Node& node) {
-  const Sequence sequence = node.sequence(0);
-  STOKER_CHECK(!sequence.empty(), "the sequence is empty");
-  const int64_t axis = node.integer("axis");
-  if (node.flag("new_axis")) return stack(node, sequence, wrap_axis(axis, sequence[0].rank() + 1));
-  return node.concat(sequence, sequence[0].axis(axis));
+  const Item sequence = node.sequence(0);
+  node.require(less(0, length_of(sequence)), "the sequence is empty");
+  const bool stacks = node.flag("new_axis");
+  const auto axis_for = [&](int64_t rank) { return wrap_axis(node.integer("axis"), rank + (stacks ? 1 : 0)); };
+  if (const auto* tensors = std::get_if<Sequence>(&sequence)) {
+    const int axis = axis_for(tensors->front().rank());
+    return stacks ? stack(node, *tensors, axis) : node.concat(*tensors, axis);
+  }
+  const auto& packed = std::get<PackedSequence>(sequence);
+  const int axis = axis_for(std::ssize(packed.members.extents));
+  return (stacks ? packed.unsqueezed(node, axis) : packed).concatenated(node, axis);
 }
 
-/// Parts of `length` elements, and then one of what is left.
-Exprs even_lengths(const Expr& extent, const Expr& length) {
-  constexpr int64_t kMostParts = 1 << 16;
-  const int64_t count = known(ceil_div(extent, length), "the number of parts");
-  STOKER_CHECK(count <= kMostParts, "it makes {} parts, and at most {} are supported", count, kMostParts);
+/// Into parts of `length` elements, and then one of what is left.
+Item split_evenly(Node& node, const Tensor& x, int axis, const Expr& length) {
+  constexpr int64_t kMostListed = 1 << 12;
+  node.require(less(0, length), "the parts' length must be positive");
+  const Expr &extent = x.extent(axis), step = maximum(length, 1);
+  const Expr count = ceil_div(extent, step);
+  const auto length_at = [&](const Expr& k) { return minimum(step, extent - k * step); };
+  if (!count.integer() || count.bounds().high > kMostListed)
+    return PackedSequence::split(node, x, axis, vector_of(node, DType::i64, count, length_at),
+                                 divisible(extent, step) ? std::optional(step) : std::nullopt);
   Exprs lengths;
-  for (int64_t k = 0; k < count; ++k) lengths.push_back(minimum(length, extent - k * length));
-  return lengths;
+  for (int64_t k = 0; k < count.bounds().high; ++k) lengths.push_back(length_at(k));
+  return node.split(x, axis, lengths);
+}
+
+Item split_as_listed(Node& node, const Tensor& x, int axis, const Tensor& given) {
+  STOKER_CHECK(given.rank() == 1, "'split' must be a scalar or a vector, but is {}", given.describe());
+  if (given.extent(0).integer()) return node.split(x, axis, node.required_list("split", 1));
+  const Tensor lengths = given.cast_to(DType::i64);
+  // A negative length makes the total too large.
+  const Expr total = sum(lengths.extent(0), [&](const Expr& k) {
+    return select(in_range(lengths({k}), x.extent(axis) + 1), lengths({k}), x.extent(axis) + 1);
+  });
+  node.require_equal(bind_count(node, total, x.extent(axis)), x.extent(axis),
+                     "the parts' total length and the input's");
+  return PackedSequence::split(node, x, axis, lengths, std::nullopt);
 }
 
 Items split_to_sequence(Node& node) {
@@ -76,11 +85,12 @@ Items split_to_sequence(Node& node) {
   const int axis = x.axis(node.integer("axis", 0));
   const std::optional<Tensor> split = node.optional_input(1);
   const bool drops_axis = !node.flag("keepdims", true) && !split;
-  const Exprs lengths = split && split->rank() > 0 ? node.required_list("split", 1)
-                                                   : even_lengths(x.extent(axis), split ? known_item(*split) : 1);
-  Sequence parts = node.split(x, axis, lengths);
-  if (drops_axis)
-    for (Tensor& piece : parts) piece = piece.reshaped(join({part(x.shape(), 0, axis), part(x.shape(), axis + 1)}));
+  Item parts = split && split->rank() > 0 ? split_as_listed(node, x, axis, *split)
+                                          : split_evenly(node, x, axis, split ? to_integer(known_item(*split)) : 1);
+  if (!drops_axis) return one(parts);
+  if (const auto* packed = std::get_if<PackedSequence>(&parts)) return one(packed->squeezed(node, axis));
+  for (Tensor& piece : std::get<Sequence>(parts))
+    piece = piece.reshaped(join({part(x.shape(), 0, axis), part(x.shape(), axis + 1)}));
   return one(parts);
 }
 

@@ -78,6 +78,13 @@ class OperandMaker {
     return {make(0, {product(rows), shape(0).back()}, source, Operand::Layout::any)};
   }
 
+  std::vector<Operand> suppress() const {
+    std::vector<Operand> operands;
+    for (const ir::Value value : call_.operands)
+      operands.push_back({graph_[value].shape, graph_.at(value, indices_of(graph_[value].shape)), graph_[value].dtype});
+    return operands;
+  }
+
  private:
   const Shape& shape(int position) const { return graph_[call_.operands[position]].shape; }
 
@@ -105,6 +112,7 @@ std::vector<Operand> operands_of(const ir::Graph& graph, const ir::Node& call) {
   const OperandMaker maker(graph, call);
   if (const auto* conv = call.as<ir::Conv>()) return maker.conv(*conv);
   if (call.as<ir::MatMul>()) return maker.matmul();
+  if (call.as<ir::Suppress>()) return maker.suppress();
   return call.as<ir::Attention>() ? maker.attention() : maker.sort();
 }
 

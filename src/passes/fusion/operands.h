@@ -20,7 +20,7 @@ struct Operand {
   Layout layout = Layout::inner_last;
 };
 
-/// Of a product (without its bias), attention or sort.
+/// Of a product (without its bias), attention, sort or suppression.
 std::vector<Operand> operands_of(const ir::Graph& graph, const ir::Node& call);
 
 /// A product's Group.

@@ -73,6 +73,8 @@ class Scheduler {
       schedule_concat(value);
     } else if (node.as<ir::Sort>()) {
       schedule_sort(value);
+    } else if (node.as<ir::Suppress>()) {
+      schedule_suppression(value);
     } else if (node.as<ir::Extern>()) {
       schedule_extern(value);
     } else if (const auto* result = node.as<ir::Result>()) {
@@ -157,6 +159,14 @@ class Scheduler {
     drafts_.allocate(value, buffer_for(value), node.shape, row_major(node.shape.size()));
     const View positions{drafts_.home(value).slot, 0, {values.shape[0], node.shape.back()}, {node.shape.back(), 1}};
     drafts_.add(value, {.call = ir::RowSort{*node.as<ir::Sort>(), values, positions}, .origins = node.origins});
+  }
+
+  void schedule_suppression(Value value) {
+    const ir::Node& node = graph_[value];
+    const std::vector<View> views = operand_views(value);
+    drafts_.allocate(value, buffer_for(value), node.shape, row_major(node.shape.size()));
+    drafts_.add(value, {.call = ir::RowSuppression{views[0], views[1], views[2], drafts_.home(value)},
+                        .origins = node.origins});
   }
 
   void schedule_scatter(Value value) {
@@ -244,7 +254,9 @@ class Scheduler {
       Operand operand = root.operands[position];
       Formula formula = root.formulas[position];
       const bool is_constant = constants_.contains(formula.element) && !product(operand.shape).has(Op::symbol);
-      if (is_constant && operand.layout != Operand::Layout::any) operand.layout = Operand::Layout::inner_last;
+      // The CPU reads weights where they lie in the engine file, so that they take memory only once.
+      if (is_constant && operand.layout != Operand::Layout::any && options_.target.is_gpu())
+        operand.layout = Operand::Layout::inner_last;
       const auto view = direct_view(formula.element, operand);
       formula.origins = ir::joined(formula.origins, graph_[call].origins);
       views.push_back(view ? *view : copy_of(formula, operand.dtype, is_constant, alignment_of(operand.dtype)));

@@ -102,7 +102,7 @@ class Checker {
   void enter(const ir::Group& group, bool checked) {
     Work& work = works_[ir::to_string(group)];
     if (!work.reference.tactic) {
-      const bool generated = options_.generated_reference && !group.plain() && !group.as<ir::RowSort>();
+      const bool generated = options_.generated_reference && !group.plain() && group.has_body();
       if (generated) work.inlined = ir::with_call_inlined(group);
       work.reference_device = generated ? &device_ : cpu_.get();
       work.reference.tactic =

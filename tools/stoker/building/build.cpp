@@ -21,10 +21,10 @@ struct ShapeRange {
 };
 
 /// A bound that no flag gives is the optimum. An optimum that none gives is the shape to run, or else a bound.
-std::optional<ShapeRange> requested_range(const std::string& name, const BuildOptions& build, const Inputs& inputs) {
+std::optional<ShapeRange> requested_range(const std::string& name, const BuildOptions& build,
+                                          const std::optional<Shape>& to_run) {
   const Shape* min = build.min_shapes.find(name);
   const Shape* max = build.max_shapes.find(name);
-  const std::optional<Shape> to_run = inputs.shape_of(name);
   for (const Shape* opt : {build.opt_shapes.find(name), to_run ? &*to_run : nullptr, max, min})
     if (opt != nullptr) return ShapeRange{min != nullptr ? *min : *opt, *opt, max != nullptr ? *max : *opt};
   return std::nullopt;
@@ -39,6 +39,22 @@ ShapeRange fallback_range(const std::string& name, const Shape& declared, Consol
   return {shape, shape, shape};
 }
 
+/// As in trtexec, what the flags say of a shape tensor are its elements. False if they say nothing, or only its shape.
+bool fill_values(IOptimizationProfile& profile, const ITensor& input, const BuildOptions& build, const Inputs& inputs) {
+  const char* name = input.getName();
+  const std::optional<ShapeRange> range = requested_range(name, build, inputs.flag_for(name));
+  const Shape declared = to_shape(input.getDimensions());
+  const bool holds_integers = input.getType() == DataType::kINT32 || input.getType() == DataType::kINT64;
+  if (!range || !holds_integers || is_dynamic(declared) || !input.isShapeTensor()) return false;
+  if (range->opt == declared && declared != Shape{1}) return false;
+  inputs.check_file(name, input.getType(), declared);
+  for (const auto& [select, values] : {std::pair{OptProfileSelector::kMIN, range->min},
+                                       {OptProfileSelector::kOPT, range->opt},
+                                       {OptProfileSelector::kMAX, range->max}})
+    checked(profile.setShapeValuesV2(name, select, values.data(), static_cast<int32_t>(values.size())));
+  return true;
+}
+
 void fill_profile(IOptimizationProfile& profile, const INetworkDefinition& network, const BuildOptions& build,
                   const Inputs& inputs, Console& console) {
   std::vector<std::string> names(network.getNbInputs());
@@ -48,7 +64,8 @@ void fill_profile(IOptimizationProfile& profile, const INetworkDefinition& netwo
 
   for (int index = 0; index < std::ssize(names); ++index) {
     const std::string& name = names[index];
-    std::optional<ShapeRange> range = requested_range(name, build, inputs);
+    if (fill_values(profile, *network.getInput(index), build, inputs)) continue;
+    std::optional<ShapeRange> range = requested_range(name, build, inputs.shape_of(name));
     if (!range) range = fallback_range(name, to_shape(network.getInput(index)->getDimensions()), console);
     // Checked now, so that a slip does not cost a whole build.
     inputs.check_file(name, network.getInput(index)->getType(), inputs.shape_of(name).value_or(range->opt));
@@ -76,6 +93,8 @@ void configure(IBuilderConfig& config, const Options& options) {
   config.setFlags((config.getFlags() | build.flags_added) & ~build.flags_removed);
   config.setProfilingVerbosity(build.verbosity);
   for (const auto& [key, value] : build.metadata) checked(stoker::setMetadata(config, key.c_str(), value.c_str()));
+  for (const auto& [output, input] : build.aliases)
+    checked(stoker::setOutputAlias(config, output.c_str(), input.c_str()));
   if (build.level) config.setBuilderOptimizationLevel(*build.level);
   if (build.workspace_bytes) config.setMemoryPoolLimit(MemoryPoolType::kWORKSPACE, *build.workspace_bytes);
   checked(config.setTacticSources((config.getTacticSources() | build.sources_added) & ~build.sources_removed));

@@ -22,6 +22,11 @@ void Inputs::check_names(const std::vector<std::string>& names) const {
   files_.check_names(names);
 }
 
+std::optional<Shape> Inputs::flag_for(const std::string& name) const {
+  const Shape* given = shapes_.find(name);
+  return given != nullptr ? std::optional(*given) : std::nullopt;
+}
+
 std::optional<Shape> Inputs::shape_of(const std::string& name) const {
   if (const Shape* shape = shapes_.find(name)) return *shape;
   if (const File* file = files_.find(name); file != nullptr && file->is_typed) return file->array.shape;

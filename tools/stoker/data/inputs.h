@@ -19,6 +19,9 @@ class Inputs {
 
   /// Throws if a flag names something that is not among them.
   void check_names(const std::vector<std::string>& names) const;
+  /// What --shapes says: a shape, or the elements of a shape input.
+  std::optional<Shape> flag_for(const std::string& name) const;
+  bool has_file(const std::string& name) const { return files_.find(name) != nullptr; }
   /// From --shapes or a .npy file.
   std::optional<Shape> shape_of(const std::string& name) const;
   /// Throws if the input has a file that does not fit the type and shape.

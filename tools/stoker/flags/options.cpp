@@ -155,6 +155,9 @@ void add_build_flags(CLI::App& app, BuildOptions& build) {
   })->type_name("fp16:chw,...");
   add_parsed(app, "--profilingVerbosity", "What --exportLayerInfo holds: layer_names_only, detailed or none",
              [&](const std::string& text) { build.verbosity = parse_verbosity(text); });
+  add_parsed(app, "--aliasOutputs", "Write outputs into the memory of inputs, as for a key-value cache",
+             [&](const std::string& text) { build.aliases = parse_pairs(text); })
+      ->type_name("OUTPUT:INPUT,...");
   add_parsed(app, "--metadata", "Text for the engine to keep", [&](const std::string& text) {
     build.metadata = parse_pairs(text);
   })->type_name("KEY:VALUE,...");

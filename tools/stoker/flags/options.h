@@ -29,6 +29,7 @@ struct BuildOptions {
   nvinfer1::ProfilingVerbosity verbosity = nvinfer1::ProfilingVerbosity::kLAYER_NAMES_ONLY;
   std::string timing_cache;
   std::map<std::string, std::string> metadata;
+  std::map<std::string, std::string> aliases;  ///< From outputs to inputs.
 };
 
 struct TimingOptions {

@@ -14,6 +14,17 @@ std::vector<std::string> tensor_names(const ICudaEngine& engine, TensorIOMode mo
   return names;
 }
 
+/// The elements that --shapes gives a shape input, or else the optimum.
+std::string shape_values(const ICudaEngine& engine, const StagedTensor& input, const Inputs& inputs) {
+  const size_t count = input.bytes() / stoker::getTypeInfo(input.type()).bytes;
+  const int64_t* optimum = engine.getProfileTensorValuesV2(input.name().c_str(), 0, OptProfileSelector::kOPT);
+  const Shape values = inputs.flag_for(input.name()).value_or(Shape(optimum, optimum + count));
+  if (values.size() != count)
+    fail("--shapes: shape input '{}' has {} elements, but is given {}", input.name(), count, values.size());
+  const std::string bytes(reinterpret_cast<const char*>(values.data()), count * sizeof(int64_t));
+  return converted({DataType::kINT64, input.shape(), bytes}, input.type()).bytes;
+}
+
 }  // namespace
 
 Session::Session(ICudaEngine& engine, Inputs& inputs, int sets)
@@ -22,10 +33,16 @@ Session::Session(ICudaEngine& engine, Inputs& inputs, int sets)
   set_input_shapes(input_names, inputs);
   for (const std::string& name : input_names) {
     const StagedTensor& input = stage(inputs_, name, sets);
-    std::ranges::copy(inputs.contents_of(name, input.type(), input.shape()), input.on_host());
+    const bool is_shape = engine.isShapeInferenceIO(name.c_str());
+    std::ranges::copy(is_shape && !inputs.has_file(name) ? shape_values(engine, input, inputs)
+                                                         : inputs.contents_of(name, input.type(), input.shape()),
+                      input.on_host());
+    if (is_shape) checked(context_->setInputTensorAddress(name.c_str(), input.on_host()));
   }
   for (const std::string& name : tensor_names(engine, TensorIOMode::kOUTPUT)) {
-    StagedTensor& output = stage(outputs_, name, sets);
+    const char* aliased = engine.getAliasedInputTensor(name.c_str());
+    StagedTensor& output = stage(outputs_, name, aliased != nullptr ? 0 : sets);
+    if (aliased != nullptr) output.share(*std::ranges::find(inputs_, aliased, &StagedTensor::name));
     if (is_dynamic(output.shape())) checked(context_->setOutputAllocator(name.c_str(), &output));
   }
 }
@@ -41,6 +58,7 @@ void Session::describe(Console& console) const {
 void Session::set_input_shapes(const std::vector<std::string>& names, const Inputs& inputs) {
   inputs.check_names(names);
   for (const std::string& name : names) {
+    if (context_->getEngine().isShapeInferenceIO(name.c_str())) continue;
     const std::optional<Shape> shape = inputs.shape_of(name);
     const Dims optimum = context_->getEngine().getProfileShape(name.c_str(), 0, OptProfileSelector::kOPT);
     checked(context_->setInputShape(name.c_str(), shape ? to_dims(*shape) : optimum));
@@ -54,7 +72,8 @@ StagedTensor& Session::stage(std::deque<StagedTensor>& tensors, const std::strin
 
 void Session::bind(int set) {
   for (const StagedTensor& input : inputs_)
-    checked(context_->setInputTensorAddress(input.name().c_str(), input.on_device(set)));
+    if (!context_->getEngine().isShapeInferenceIO(input.name().c_str()))
+      checked(context_->setInputTensorAddress(input.name().c_str(), input.on_device(set)));
   for (StagedTensor& output : outputs_) {
     output.select(set);
     checked(context_->setOutputTensorAddress(output.name().c_str(), output.on_device(set)));

@@ -23,6 +23,8 @@ class StagedTensor final : public nvinfer1::IOutputAllocator {
   char* on_host() const { return static_cast<char*>(host_->data()); }
   void* on_device(int set) const { return sets_[set]->data(); }
 
+  /// Lies in the other's device buffers from now on.
+  void share(const StagedTensor& other) { sets_ = other.sets_; }
   /// The set that the coming runs use.
   void select(int set) { set_ = set; }
   void* reallocateOutput(const char* name, void* current, uint64_t size, uint64_t alignment) noexcept override;
@@ -39,8 +41,8 @@ class StagedTensor final : public nvinfer1::IOutputAllocator {
   size_t capacity_ = 0;
   int set_ = 0;
   std::unique_ptr<stoker::IBuffer> host_;
-  std::vector<std::unique_ptr<stoker::IBuffer>> sets_;
-  std::vector<std::unique_ptr<stoker::IBuffer>> outgrown_;  ///< Runs in flight may still use them.
+  std::vector<std::shared_ptr<stoker::IBuffer>> sets_;
+  std::vector<std::shared_ptr<stoker::IBuffer>> outgrown_;  ///< Runs in flight may still use them.
 };
 
 }  // namespace command
