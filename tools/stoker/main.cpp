@@ -6,6 +6,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <deque>
+#include <filesystem>
 #include <iomanip>
 #include <iostream>
 #include <memory>
@@ -28,14 +29,16 @@ using nvinfer1::ICudaEngine;
 
 double mebibytes(size_t bytes) { return static_cast<double>(bytes) / (1 << 20); }
 
-std::unique_ptr<ICudaEngine> load(const void* file, size_t size, const Options& options, Console& console) {
+/// From the file that was just built, or else from --loadEngine. Neither is copied, as it may hold gigabytes.
+std::unique_ptr<ICudaEngine> load(const nvinfer1::IHostMemory* built, const Options& options, Console& console) {
   const Stopwatch clock;
   const auto runtime = owned(nvinfer1::createInferRuntime(console));
   stoker::setDevice(*runtime, options.device.c_str());
   // A target alone gives an engine that can only be inspected. To run it, the GPU that is there must load it.
   if (options.skip_inference || !options.device.empty()) stoker::setTarget(*runtime, options.target.c_str());
   stoker::setRecompilation(*runtime, !options.no_recompile);
-  auto engine = owned(runtime->deserializeCudaEngine(file, size));
+  auto engine = owned(built != nullptr ? stoker::load(*runtime, *built)
+                                       : stoker::loadFile(*runtime, options.load_engine.c_str()));
   console.info("Engine deserialized in {:g} sec.", clock.seconds());
   return engine;
 }
@@ -48,7 +51,7 @@ std::unique_ptr<ICudaEngine> build_and_load(const Options& options, const Inputs
   console.info("Created engine with size: {:g} MiB", mebibytes(file->size()));
   if (!options.save_engine.empty()) checked(stoker::save(*file, options.save_engine.c_str()));
   const bool is_inspected = options.report.dump_layer_info || !options.report.layer_info_json.empty();
-  return options.skip_inference && !is_inspected ? nullptr : load(file->data(), file->size(), options, console);
+  return options.skip_inference && !is_inspected ? nullptr : load(file.get(), options, console);
 }
 
 void refit(ICudaEngine& engine, const std::string& model, Console& console) {
@@ -60,9 +63,8 @@ void refit(ICudaEngine& engine, const std::string& model, Console& console) {
 }
 
 std::unique_ptr<ICudaEngine> read_and_load(const Options& options, Console& console) {
-  const std::string file = read_file(options.load_engine);
-  console.info("Loaded engine size: {:g} MiB", mebibytes(file.size()));
-  auto engine = load(file.data(), file.size(), options, console);
+  auto engine = load(nullptr, options, console);
+  console.info("Loaded engine size: {:g} MiB", mebibytes(std::filesystem::file_size(options.load_engine)));
   for (int index = 0; const char* key = stoker::getMetadataKey(*engine, index); ++index)
     console.info("Metadata {}: {}", key, stoker::getMetadata(*engine, key));
   if (!options.refit_from.empty()) refit(*engine, options.refit_from, console);

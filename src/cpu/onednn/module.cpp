@@ -57,7 +57,8 @@ struct Primitive {
       a = describe(problem.a, 2);
       b = describe(problem.b, 1);
       result = describe(problem.result, 2);
-      description = plan<dnnl::matmul>(a, problem.constant_b ? in_any_layout(problem.b, 1) : b, result);
+      // Packing `b` would gain little time, and double the memory that weights take.
+      description = plan<dnnl::matmul>(a, b, result);
     } else {
       const Layout filters = filters_of(problem.b);
       const size_t channel_axis = filters.shape.size() - problem.strides.size() - 1;
