@@ -3,6 +3,7 @@ add_executable(soak soak/main.cpp soak/models.cpp)
 target_include_directories(soak PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 target_include_directories(soak SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
 target_link_libraries(soak PRIVATE stoker Threads::Threads ${CMAKE_DL_LIBS})
+add_dependencies(unit_tests soak)
 add_test(NAME Soak.Briefly COMMAND soak cpu 0.01)
 
 if(STOKER_FUZZ)

@@ -21,6 +21,7 @@ constexpr const char* kCompile = "'" STOKER_HOST_COMPILER
                                  " -fno-exceptions -fno-threadsafe-statics -fsanitize=alignment -nostdinc++"
                                  " -I'" STOKER_SOURCE_FOLDER "/tests/cuda/emulator/shims' -I'" STOKER_SOURCE_FOLDER
                                  "/tests' -I'" STOKER_SOURCE_FOLDER "/src' -include builtins.h";
+constexpr const char* kLink = "-shared -nostdlib -Wl,-z,now,--wrap=__ubsan_handle_type_mismatch_v1";
 
 std::string output_of(const std::string& command) {
   FILE* pipe = popen((command + " 2>&1").c_str(), "re");
@@ -42,7 +43,7 @@ std::string compile(const std::string& source, int architecture) {
   if (!std::filesystem::exists(library)) {
     const std::string draft =
         fmt::format("{}.{}-{}", library, getpid(), std::hash<std::thread::id>()(std::this_thread::get_id()));
-    output_of(fmt::format("{} -shared -nostdlib -Wl,-z,now -o '{}' -lm", command, draft));
+    output_of(fmt::format("{} {} -o '{}' -lm", command, kLink, draft));
     std::filesystem::rename(draft, library);
   }
   return library;

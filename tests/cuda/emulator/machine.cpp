@@ -170,9 +170,9 @@ struct SourceLocation {
   unsigned line;
 };
 
-/// Where code built with -fsanitize=alignment reports to.
-extern "C" [[gnu::visibility("default")]] void __ubsan_handle_type_mismatch_v1(  // NOLINT(bugprone-reserved-identifier)
-    const SourceLocation* location, const void* address) {
+/// Where kernels, which are built with -fsanitize=alignment, report to. The plain name may be a sanitizer's own.
+extern "C" [[gnu::visibility("default")]] void __wrap___ubsan_handle_type_mismatch_v1(const SourceLocation* location,
+                                                                                      const void* address) {
   trap("misaligned address %p at %s:%u", address, location->file, location->line);
 }
 
