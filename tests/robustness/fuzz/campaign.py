@@ -5,6 +5,7 @@ import io
 import os
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -14,8 +15,9 @@ from onnx import numpy_helper
 TESTS = Path(__file__).parents[2]
 sys.path += [str(TESTS), str(TESTS / "models")]
 MOST_BYTES = 6000
+EDGES = (0, -1, 2**31, 2**62, 2**63 - 1, -(2**63))
 # A run of the sanitized code is some 20 times slower than a plain one.
-LIMITS = ("-timeout=20", "-rss_limit_mb=3000", f"-max_len={MOST_BYTES}", "-print_final_stats=1")
+LIMITS = ("-timeout=20", "-rss_limit_mb=3000", f"-max_len={MOST_BYTES}", "-print_final_stats=1", "-print_funcs=0")
 
 
 def models():
@@ -35,6 +37,41 @@ def models():
         graph.initializer.extend(numpy_helper.from_array(a, name) for name, a in constants.items())
         yield case.model.SerializeToString()
     yield from (path.read_bytes() for path in (TESTS / "models/cases").glob("*/model.onnx"))
+
+
+def at_the_edges(folder):
+    """Each small model, with one of its extents, integer attributes or integer constants at an extreme."""
+    tried = set()
+    for path in sorted((folder / "onnx").glob("seed*"), key=lambda path: -path.stat().st_size):
+        model = onnx.load_from_string(path.read_bytes())
+        for place, assign, own in integers_of(model.graph) if len(model.graph.node) == 1 else []:
+            if place not in tried:
+                tried.add(place)
+                for edge in EDGES:
+                    assign(edge)
+                    yield model.SerializeToString()
+                assign(own)
+
+
+def integers_of(graph):
+    """For each: what it is to its operator, a function that sets it, and its value."""
+    node = graph.node[0]
+    for number, port in enumerate(graph.input):
+        for axis, extent in enumerate(port.type.tensor_type.shape.dim):
+            yield (node.op_type, "extent", number, axis), partial(setattr, extent, "dim_value"), extent.dim_value
+    for item in node.attribute:
+        if item.type == item.INT:
+            yield (node.op_type, item.name), partial(setattr, item, "i"), item.i
+        for position, value in list(enumerate(item.ints))[::2]:
+            yield (node.op_type, item.name, position), partial(item.ints.__setitem__, position), value
+    for tensor in graph.initializer:
+        if tensor.data_type == tensor.INT64 and len(tensor.raw_data) >= 8:
+            value = int.from_bytes(tensor.raw_data[-8:], "little", signed=True)
+            yield (node.op_type, tensor.name), partial(set_last, tensor), value
+
+
+def set_last(tensor, value):
+    tensor.raw_data = tensor.raw_data[:-8] + value.to_bytes(8, "little", signed=True)
 
 
 def engines(command, folder):
@@ -84,7 +121,7 @@ def main():
 
     folder = options.build / "corpus"
     makers["engine"] = lambda: engines(options.stoker or options.build / "bin/stoker", folder)
-    for name, make in makers.items():
+    for name, make in (makers | {"onnx_edges": lambda: at_the_edges(folder)}).items():
         if not (folder / name).exists():
             seeds = sorted({seed for seed in make() if len(seed) <= MOST_BYTES})
             (folder / name).mkdir(parents=True)
@@ -94,6 +131,7 @@ def main():
     failed = []
     for name in options.only if options.seconds else []:
         words = [options.build / f"bin/fuzz_{name}", folder / name, f"-artifact_prefix={folder}/{name}-", *LIMITS]
+        words += [folder / "onnx_edges"] if name == "onnx" else []
         environment = os.environ | {"OMP_NUM_THREADS": "1"}
         if subprocess.run([*words, f"-max_total_time={options.seconds}"], env=environment, check=False).returncode:
             failed.append(name)
