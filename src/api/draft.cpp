@@ -6,6 +6,7 @@
 #include "api/excerpt.h"
 #include "api/layers/layer.h"
 #include "network/structure.h"
+#include "ops/passage.h"
 
 namespace stoker::api {
 
@@ -98,9 +99,14 @@ TensorId Draft::add_tensor(network::Tensor tensor) {
 
 TensorId Draft::id_of(const nvinfer1::ITensor& tensor) const { return static_cast<const Tensor&>(tensor).id_in(*this); }
 
-TensorType Draft::type_of(TensorId id) {
+TensorType Draft::type_of(TensorId id) try {
   advance(faces_[id].maker, Stage::lowered);
   return types_.type_of(id);
+} catch (const ops::Divergence&) {
+  // Branches of different ranks can only be lowered together with what follows them.
+  advance(faces_[id].maker, Stage::written);
+  const network::Network whole = as_written();
+  return ops::TypeInference(whole).type_of(id);
 }
 
 Role Draft::role_of(TensorId id) {

@@ -51,6 +51,15 @@ TEST_F(Control, AConditionalRunsOneBranch) {
   EXPECT_THAT(evaluate({{"x", {1, 2}}, {"which", {1}}})["y"], ElementsAre(11, 12));
 }
 
+TEST_F(Control, ShapesAreKnownAgainAfterBranchesOfDifferentRanks) {
+  IIfConditional* conditional = network->addIfConditional();
+  conditional->setCondition(input("which", Dims{}, DataType::kBOOL));
+  ITensor& x = result(conditional->addInput(input("x", Dims2(3, 2))));
+  ITensor& either = result(conditional->addOutput(x, result(network->addReduce(x, ReduceOperation::kSUM, 1, false))));
+  expect(network->addReduce(result(network->addShape(either)), ReduceOperation::kPROD, 1, false), {}, {2});
+  check({{"x", counting(6)}, {"which", {0}}});
+}
+
 TEST_F(Control, LoopsAndConditionalsNest) {
   // Sums the rows' positive elements, and doubles the total after each row.
   ITensor& x = input("x", Dims2(2, 3));

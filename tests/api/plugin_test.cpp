@@ -81,6 +81,25 @@ TEST_F(Plugins, ShapeInputsAndDataDecideShapes) {
   EXPECT_EQ(calls()["tactic"], 9);
 }
 
+TEST_F(Plugins, AProfileBoundsAShapeInput) {
+  const PluginRegistrar<V3Creator<Repeat>> registrar;
+  ITensor& times = input("times", Dims{1, {1}}, DataType::kINT32);
+  output("y", add(Repeat(0), input("x", Dims2(1, 2)), {&times}));
+  EXPECT_TRUE(times.isShapeTensor());
+  IOptimizationProfile* profile = builder->createOptimizationProfile();
+  for (const int32_t value : {1, 2, 3})
+    profile->setShapeValues("times", static_cast<OptProfileSelector>(value - 1), &value, 1);
+  config->addOptimizationProfile(profile);
+  const auto context = own(build_and_load()->createExecutionContext());
+  EXPECT_EQ(calls()["workspace"], 3 * 2 * sizeof(float));
+
+  std::array<float, 2> x{1, 2};
+  std::array<float, 6> y{};
+  int32_t three = 3;
+  EXPECT_TRUE(context->executeV2(std::array<void*, 3>{&three, x.data(), y.data()}.data()));
+  EXPECT_THAT(y, ElementsAre(1, 2, 1, 2, 1, 2));
+}
+
 TEST_F(Plugins, V2IsConfiguredSerialisedAndInitialisedOnce) {
   const PluginRegistrar<V2Creator<DynamicSum>> dynamic;
   const PluginRegistrar<V2Creator<BatchedSum>> batched;

@@ -93,10 +93,12 @@ void seal_plugins(Network& network, const network::BuildOptions& options) {
   if (applicants.empty()) return;
 
   network::validate(network);
-  engine::symbolic_profiles(network, options.profiles);  // so that a fault is told of the profile that has it
-  const engine::SymbolicProfile profile = engine::symbolic_profiles(network, joined(options.profiles))[0];
+  engine::symbolic_profiles(network, options.profiles,
+                            options.shape_values);  // so that a fault is told of the profile that has it
+  const engine::SymbolicProfile profile =
+      engine::symbolic_profiles(network, joined(options.profiles), joined(options.shape_values))[0];
   for (plugin::Applicant* applicant : applicants) applicant->restart(profile.optimum);
-  ops::lower(network, profile.shapes);
+  ops::lower(network, profile.shapes, profile.values);
 
   int count = 0;
   for (Node& outer : network.nodes) {
