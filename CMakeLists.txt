@@ -3,6 +3,7 @@ project(stoker VERSION 0.1.0 LANGUAGES CXX)
 
 option(STOKER_TESTS "Build the tests" OFF)
 option(STOKER_PRECOMPILE "Precompile the standard headers, which speeds a build from scratch" OFF)
+option(STOKER_PYTHON "Build the Python package" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
@@ -20,6 +21,10 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-sign-compare)
 
+if(SKBUILD)
+  # pip cannot install Debian's packages, so this says which are missing.
+  execute_process(COMMAND bash ${PROJECT_SOURCE_DIR}/scripts/setup.sh ${PROJECT_BINARY_DIR} advise)
+endif()
 find_package(fmt REQUIRED)
 find_package(OpenMP REQUIRED)
 find_package(CUDAToolkit QUIET)  # only for the examples and tests that call CUDA themselves
@@ -35,6 +40,9 @@ add_subdirectory(examples)
 if(NOT SKBUILD)
   include(cmake/install.cmake)
 endif()
+if(STOKER_PYTHON)
+  add_subdirectory(python)
+endif()
 
 if(STOKER_TESTS)
   enable_testing()
@@ -42,6 +50,8 @@ if(STOKER_TESTS)
   add_subdirectory(bench/engine)
   add_subdirectory(bench/layers)
   add_subdirectory(bench/products)
+  add_executable(run_times bench/run_times.cpp)
+  target_link_libraries(run_times PRIVATE stoker)
 endif()
 
 if(STOKER_PRECOMPILE)

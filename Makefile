@@ -1,10 +1,12 @@
 # A short way in. CMake does the building, and scripts/setup.sh installs what is missing.
 BUILD ?= build
 VENV = $(BUILD)/venv/bin
-SETUP = scripts/setup.sh $(BUILD)
-CONFIGURE = cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING $(CMAKE_FLAGS)
+SETUP = WITH_PYTHON=$(PYTHON) scripts/setup.sh $(BUILD)
+PYTHON ?= ON
+CONFIGURE = cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING -DSTOKER_PYTHON=$(PYTHON) \
+  -DPython_EXECUTABLE=$(abspath $(VENV))/python $(CMAKE_FLAGS)
 JOBS ?= $(shell nproc)
-SOURCES = $(shell find include src tools tests examples bench -name '*.h' -o -name '*.cpp' -o -name '*.cuh')
+SOURCES = $(shell find include src tools tests examples bench python -name '*.h' -o -name '*.cpp' -o -name '*.cuh')
 
 .PHONY: all run test lint clean
 .NOTPARALLEL:
@@ -26,16 +28,17 @@ test:
 	ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure --no-tests=error
 	STOKER=$(abspath $(BUILD))/bin/stoker $(VENV)/pytest
 
-# clang-tidy reads the headers that the build generates.
+# clang-tidy and mypy read the headers and the stubs that the build generates.
 lint:
 	@$(SETUP) lint
 	$(CONFIGURE) -DSTOKER_TESTS=ON
-	cmake --build $(BUILD) -j $(JOBS) --target stoker_command
+	cmake --build $(BUILD) -j $(JOBS) --target stoker_command stoker_python
 	@clang-format-14 --dry-run --Werror $(SOURCES)
 	$(VENV)/ruff check
 	$(VENV)/ruff format --check
-	$(VENV)/mypy
-	run-clang-tidy-16 -p $(BUILD) -j $(JOBS) -quiet
+	MYPYPATH=$(BUILD)/python $(VENV)/mypy
+	MYPYPATH=$(BUILD)/python $(VENV)/mypy -p stoker
+	run-clang-tidy-16 -p $(BUILD) -j $(JOBS) -quiet '^(?!$(abspath $(BUILD))/)'
 
 clean:
 	cmake --build $(BUILD) --target clean

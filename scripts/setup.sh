@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Installs what a Debian or Ubuntu machine lacks to build, test or lint Stoker, and says what it installs.
-# Usage: setup.sh BUILD_FOLDER build|test|lint
+# Usage: setup.sh BUILD_FOLDER build|test|lint|advise
+# The last installs nothing, and only says what a build lacks. WITH_PYTHON=OFF leaves out what the Python package needs.
 set -euo pipefail
 
 build=$1
@@ -33,7 +34,7 @@ install_packages() {
   ((${#missing[@]})) || return 0
 
   local command="apt-get update -qq && apt-get install -y -qq --no-install-recommends ${missing[*]}"
-  if ((EUID != 0)); then
+  if ((EUID != 0)) || [[ $purpose == advise ]]; then
     printf "Some packages are missing. Run this, then try again:\n\n  sudo sh -c '%s'\n\n" "$command" >&2
     exit 1
   fi
@@ -46,16 +47,17 @@ pip_install() {
   "$venv/bin/pip" install --quiet --disable-pip-version-check "$@"
 }
 
-install_python_tools() {
-  cmp -s "$scripts/requirements.txt" "$venv/requirements.txt" && return
-  echo "Installing into $venv: $(grep -v '^#' "$scripts/requirements.txt" | xargs)"
-  pip_install -r "$scripts/requirements.txt"
-  cp "$scripts/requirements.txt" "$venv"
+# The first argument is a file of requirements, and the rest are pip's options.
+install_requirements() {
+  cmp -s "$scripts/$1" "$venv/$1" && return
+  echo "Installing into $venv: $(sed 's/#.*//' "$scripts/$1" | xargs)"
+  pip_install -r "$scripts/$1" "${@:2}"
+  cp "$scripts/$1" "$venv"
 }
 
 # CUDA 12's libraries work with more drivers than 13's. With no GPU, only the tests need one: they compile kernels.
 nvidia=()
-if ! has_nvrtc; then
+if [[ $purpose != advise ]] && ! has_nvrtc; then
   if has_gpu; then
     nvidia=('nvidia-cuda-nvrtc-cu12>=12.8' 'nvidia-cublas-cu12>=12.8' 'nvidia-cudnn-cu12>=9,<10')
   elif [[ $purpose == test ]]; then
@@ -65,19 +67,25 @@ fi
 
 packages=(g++:g++ cmake:cmake ninja-build:ninja pkg-config:pkg-config flatbuffers-compiler libcli11-dev libdnnl-dev
   libflatbuffers-dev libfmt-dev libprotozero-dev libxxhash-dev libzip-dev nlohmann-json3-dev)
-[[ $purpose == build ]] || packages+=(libgmock-dev libgtest-dev)
+[[ $purpose == build || $purpose == advise ]] || packages+=(libgmock-dev libgtest-dev)
 # For the test of the report's page. Ubuntu has only a snap of it, so there that test is skipped.
 [[ $purpose != test ]] || ! grep -qsx ID=debian /etc/os-release || packages+=(chromium:chromium)
 # Versions of clang-format disagree, and clang-tidy before 16 cannot read the standard ranges.
 [[ $purpose != lint ]] || packages+=(clang-format-14 clang-tidy-16 libomp-16-dev)
-[[ $purpose == build && ${#nvidia[@]} == 0 ]] || packages+=(python3-venv)
+[[ $purpose == advise || ($purpose == build && ${WITH_PYTHON:-ON} == OFF && ${#nvidia[@]} == 0) ]] ||
+  packages+=(python3-dev python3-venv)
 
 if command -v dpkg-query >/dev/null; then
   install_packages "${packages[@]}"
 else
   echo "This is not Debian or Ubuntu, so see to the equivalents of these yourself: ${packages[*]%:*}"
 fi
-[[ $purpose == build ]] || install_python_tools
+[[ $purpose != advise ]] || exit 0
+[[ ${WITH_PYTHON:-ON} == OFF ]] || install_requirements build-requirements.txt
+if [[ $purpose != build ]]; then
+  install_requirements requirements.txt
+  install_requirements client-requirements.txt --no-deps
+fi
 if ((${#nvidia[@]})); then
   echo "Installing NVIDIA's wheels into $wheels: ${nvidia[*]}"
   pip_install --upgrade --target "$wheels" "${nvidia[@]}"

@@ -1,0 +1,72 @@
+"""An optimisation profile, from ranges on named dimensions."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+
+from stoker._core import INetworkDefinition, IOptimizationProfile, ITensor
+
+Bound = TypeVar("Bound")
+Range: TypeAlias = tuple[Bound, Bound, Bound]
+
+
+def add_ranges(
+    profile: IOptimizationProfile,
+    network: INetworkDefinition,
+    dims: Mapping[str, Any],
+    shapes: Mapping[str, Any],
+    values: Mapping[str, Any],
+) -> None:
+    """The last three are `load`'s. No dynamic extent has a default."""
+    inputs = {tensor.name: tensor for tensor in map(network.get_input, range(network.num_inputs))}
+    dimensions = {name: _dimensions(tensor) for name, tensor in inputs.items()}
+    names = [each for shape in dimensions.values() for each in shape if isinstance(each, str)]
+    _check_known("dims", dims, "dynamic dimension", names)
+    _check_known("shapes", shapes, "input", inputs)
+    _check_known("values", values, "input", inputs)
+
+    missing = dict.fromkeys(
+        each for name, shape in dimensions.items() if name not in shapes for each in shape if each in names
+    )
+    missing = dict.fromkeys(each for each in missing if each not in dims)
+    if missing:
+        wanted = ", ".join(f"{each!r}: (minimum, optimum, maximum)" for each in missing)
+        raise ValueError(f"the model has dynamic dimensions, which need ranges: dims={{{wanted}}}")
+
+    for name, shape in dimensions.items():
+        if name in shapes:
+            profile.set_shape(name, *_three(f"shapes[{name!r}]", shapes[name], rank=1))
+        elif -1 in shape:
+            raise ValueError(
+                f"input '{name}' has the shape {shape}, in which a dynamic dimension has no name; give "
+                f"shapes={{{name!r}: (minimum, optimum, maximum)}}"
+            )
+        else:
+            ranges = [_three(f"dims[{each!r}]", dims[each], rank=0) if each in names else [each] * 3 for each in shape]
+            profile.set_shape(name, *([each[bound] for each in ranges] for bound in range(3)))
+    for name, given in values.items():
+        profile.set_shape_input(name, *_three(f"values[{name!r}]", given, rank=len(dimensions[name])))
+
+
+def _dimensions(tensor: ITensor) -> list[Any]:
+    """For each axis its extent, or else its name, or else -1."""
+    return [
+        extent if extent >= 0 else tensor.get_dimension_name(axis) or -1 for axis, extent in enumerate(tensor.shape)
+    ]
+
+
+def _check_known(option: str, given: Iterable[str], kind: str, known: Iterable[str]) -> None:
+    for name in given:
+        if name not in known:
+            raise ValueError(f"{option} names {name!r}, but the model's {kind}s are {list(dict.fromkeys(known))}")
+
+
+def _three(what: str, given: Any, rank: int) -> list[Any]:
+    """A minimum, an optimum and a maximum, from those or from one value that is all three."""
+    array = np.asarray(given, dtype=object)
+    bounds = [array.tolist()] * 3 if array.ndim == rank else array.tolist()
+    is_whole = all(isinstance(each, int | np.integer) for each in array.flat)
+    if not is_whole or array.ndim not in (rank, rank + 1) or len(bounds) != 3:
+        raise ValueError(f"{what} must be one value or (minimum, optimum, maximum), but it is {given!r}")
+    return list(bounds)
