@@ -11,7 +11,7 @@ namespace stoker::test {
 namespace {
 
 constexpr size_t kMostBytes = 8 << 20;
-constexpr double kMostWork = 1 << 17;
+constexpr double kMostTerms = 1 << 17;
 
 class ModestCpu : public plan::Device {
  public:
@@ -21,7 +21,8 @@ class ModestCpu : public plan::Device {
   plan::Tactics tactics(const ir::Group& group, const plan::TacticRequest& request) const override {
     std::vector<int64_t> largest;
     for (const auto& [id, bounds] : ir::symbols_of(group)) largest.resize(id + 1, bounds.high);
-    STOKER_CHECK(plan::work_of(group, largest).terms <= kMostWork, "too much work for a fuzzer");
+    const plan::Work work = plan::work_of(group, largest);
+    STOKER_CHECK(work.terms <= kMostTerms && work.flops <= 16 * kMostTerms, "too much work for a fuzzer");
     return cpu_->tactics(group, request);
   }
 
