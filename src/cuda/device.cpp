@@ -192,6 +192,15 @@ std::optional<int> ordinal_of(const plan::Device& device) {
   return gpu ? gpu->ordinal() : std::nullopt;
 }
 
+bool is_gpu_memory(const void* address) {
+  const auto attribute = [&](cu::PointerAttribute which) {
+    unsigned value = 0;
+    driver().cuPointerGetAttribute.status(&value, which, address);  // it fails for memory that CUDA does not know
+    return value;
+  };
+  return attribute(cu::kMemoryType) == cu::kDeviceMemory && attribute(cu::kIsManaged) == 0;
+}
+
 ir::Target target_named(std::string_view name) {
   std::vector<std::string> known;
   for (const ir::Target& target : kTypicalGpus) {

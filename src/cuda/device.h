@@ -22,6 +22,9 @@ std::shared_ptr<plan::Device> absent_device(const ir::Target& target, const Log&
 /// Nothing for a device that is not a GPU of this machine.
 std::optional<int> ordinal_of(const plan::Device& device);
 
+/// Whether the address is in a GPU's own memory, which the host cannot read. A GPU must be open.
+bool is_gpu_memory(const void* address);
+
 /// A typical GPU of an architecture such as "sm_86". The error lists the known names.
 ir::Target target_named(std::string_view name);
 

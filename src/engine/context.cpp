@@ -266,7 +266,10 @@ void Context::set_allocator(int port, Allocator allocator) {
 
 void Context::set_address(int port, void* address) {
   state_->check_aligned(port, address);
-  if (std::exchange(state_->addresses[port], address) != address) state_->unchanged = false;
+  if (state_->addresses[port] == address) return;
+  if (state_->engine.ports[port].on_host) check_on_host(state_->engine, port, address);
+  state_->addresses[port] = address;
+  state_->unchanged = false;
 }
 
 void* Context::address(int port) const {

@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "base/error.h"
+#include "cuda/device.h"
 
 namespace stoker::engine {
 namespace {
@@ -45,6 +46,12 @@ void check_reachable(const Engine::State& engine, std::span<const Region> region
                  "{} '{}' needs {} bytes, but the memory at {} ends before that", direction(port), port.name, bytes,
                  address);
   }
+}
+
+void check_on_host(const Engine::State& engine, int port, const void* address) {
+  STOKER_CHECK(!cuda::ordinal_of(*engine.device) || !cuda::is_gpu_memory(address),
+               "'{}' is a shape input, which the host reads, but {} is in a GPU's memory; give it a host pointer",
+               engine.ports[port].name, address);
 }
 
 }  // namespace stoker::engine

@@ -22,4 +22,7 @@ struct Region {
 void check_apart(const Engine::State& engine, std::span<const Region> regions);
 void check_reachable(const Engine::State& engine, std::span<const Region> regions);
 
+/// Throws if the host, which reads a shape input, cannot.
+void check_on_host(const Engine::State& engine, int port, const void* address);
+
 }  // namespace stoker::engine

@@ -66,6 +66,14 @@ TEST_F(ShapeInputs, DecideShapesBeforeEachRun) {
   expect_error({"element 0 of shape input 'size' is 5", "1 to 4"});
 }
 
+TEST_F(ShapeInputs, CannotLieOnAGpu) {
+  const auto engine = build_and_load();
+  const auto device = own(stoker::openDevice(*engine));
+  if (!device->isGpu()) GTEST_SKIP() << "there is no GPU";
+  EXPECT_FALSE(own(engine->createExecutionContext())->setTensorAddress("size", own(device->allocate(16))->data()));
+  expect_error({"'size'", "host pointer"});
+}
+
 TEST_F(ShapeInputs, NeedValuesThatFit) {
   const int64_t one = 1;
   EXPECT_FALSE(profile->setShapeValuesV2("size", kMIN, &one, 1));

@@ -110,3 +110,10 @@ def test_fusion_leaves_few_kernels(compiler, zoo, name, tmp_path):
     layers = tmp_path / "layers.json"
     assert not zoo.dropped_tactics(compiler, name, "sm_90", "--fp16", f"--exportLayerInfo={layers}")
     assert len(json.loads(layers.read_text())["Layers"]) <= MOST_KERNELS[name.split(".")[0]]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["resnet50", "bert_base"])
+def test_an_fp16_engine_is_little_over_half_its_model(stoker, zoo, name):
+    engine = stoker.build(zoo.path(name), f"--shapes={zoo.shapes(name)}", "--fp16", "--builderOptimizationLevel=0")
+    assert engine.stat().st_size <= 0.6 * zoo.path(name).stat().st_size

@@ -24,7 +24,8 @@ enum DeviceAttribute {
 };
 enum FunctionAttribute { kPtxVersion = 5, kMostDynamicSharedBytes = 8, kLargeClustersAllowed = 14 };
 enum LaunchAttributeId { kClusterExtents = 4, kEarlyLaunch = 6 };
-enum PointerAttribute { kDevicePointer = 3 };
+enum PointerAttribute { kMemoryType = 2, kDevicePointer = 3, kIsManaged = 8 };
+enum MemoryType { kDeviceMemory = 2 };
 enum EventFlag { kSpinning = 0, kBlocking = 1 };
 enum StreamFlag { kNonBlocking = 1 };
 enum CaptureMode { kThreadLocalCapture = 1, kRelaxedCapture = 2 };
