@@ -52,6 +52,12 @@ def test_an_engine_is_described(cpu_stoker, model):
     assert ["title", r"a\x1b[2Jb"] in lines
 
 
+def test_long_metadata_is_abridged_but_for_json(cpu_stoker, model):
+    engine = cpu_stoker.build(model, *PROFILE, "--metadata=words:" + "é" * 5000)
+    assert ["words", "é" * 100 + "...", "(10000", "bytes)"] in words_of(cpu_stoker.call("inspect", engine))
+    assert json.loads(cpu_stoker.call("inspect", engine, "--json"))["metadata"] == {"words": "é" * 5000}
+
+
 def test_a_gpus_engine_is_described_without_one(compiler, model, monkeypatch):
     engine = compiler.new_file(".engine")
     flags = ("--target=sm_86", "--fp16", "--shapes=x:4x64", "--skipInference", "--dumpLayerInfo")

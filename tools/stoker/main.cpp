@@ -16,6 +16,7 @@
 #include "building/build.h"
 #include "flags/options.h"
 #include "inspecting/inspect.h"
+#include "inspecting/table.h"
 #include "page/page.h"
 #include "running/report.h"
 #include "running/timing.h"
@@ -66,7 +67,7 @@ std::unique_ptr<ICudaEngine> read_and_load(const Options& options, Console& cons
   auto engine = load(nullptr, options, console);
   console.info("Loaded engine size: {:g} MiB", mebibytes(std::filesystem::file_size(options.load_engine)));
   for (int index = 0; const char* key = stoker::getMetadataKey(*engine, index); ++index)
-    console.info("Metadata {}: {}", key, stoker::getMetadata(*engine, key));
+    console.info("Metadata {}: {}", key, abridged(stoker::getMetadata(*engine, key)));
   if (!options.refit_from.empty()) refit(*engine, options.refit_from, console);
   if (!options.save_engine.empty()) checked(stoker::save(*owned(engine->serialize()), options.save_engine.c_str()));
   return engine;

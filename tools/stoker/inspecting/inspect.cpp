@@ -39,6 +39,12 @@ Table pairs(const Json& object) {
   return rows;
 }
 
+void print_metadata(const Json& file) {
+  Table rows = pairs(file["metadata"]);
+  for (std::vector<std::string>& row : rows) row[1] = abridged(row[1]);
+  print_table("Metadata", rows);
+}
+
 void print_tensors(const Json& file) {
   for (const auto& [key, title] : {std::pair("inputs", "Inputs"), std::pair("outputs", "Outputs")}) {
     Table rows;
@@ -60,7 +66,7 @@ void print_model(const char* path, const Json& model) {
   print_tensors(model);
   print_table(fmt::format("Weights: {}; elements by type", size_text(model["weights"]["bytes"])),
               pairs(model["weights"]["elements"]));
-  print_table("Metadata", pairs(model["metadata"]));
+  print_metadata(model);
   Table operators = pairs(model["operators"]);
   std::ranges::stable_sort(operators, std::greater(), [](const auto& row) { return std::stoi(row[1]); });
   print_table("Nodes", operators);
@@ -102,7 +108,7 @@ void print_engine(const char* path, const Json& engine) {
   print_profiles(engine);
   print_memory(engine);
   print_options(engine["options"]);
-  print_table("Metadata", pairs(engine["metadata"]));
+  print_metadata(engine);
   Table kernels;
   for (const Json& kernel : engine["kernels"])
     kernels.push_back(

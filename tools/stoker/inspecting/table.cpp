@@ -17,6 +17,11 @@ std::string printable(std::string_view text) {
 
 }  // namespace
 
+std::string abridged(std::string_view text) {
+  const std::string beginning = fmt::format("{:.100}", text);
+  return beginning == text ? beginning : fmt::format("{}... ({} bytes)", beginning, text.size());
+}
+
 void print_table(std::string_view title, Table rows) {
   if (rows.empty()) return;
   std::vector<size_t> widths;
