@@ -1,4 +1,4 @@
-// The median microseconds of enqueueV3 and a wait, for an engine with static shapes. python_overhead.py runs it.
+// The median microseconds of enqueueV3 and a wait, for an engine with static shapes. interfaces.py runs it.
 #include <algorithm>
 #include <chrono>
 #include <fstream>
