@@ -69,8 +69,9 @@ std::string install(const char* wheel, const char* purpose) {
 
 std::vector<Finding> examine() {
   const bool has_gpu = machine_has_gpu();
-  const char* driver_remedy = has_gpu ? "install or upgrade NVIDIA's driver; start a container with --gpus all"
-                                      : "this machine has no NVIDIA GPU, so engines are built for the CPU";
+  const char* driver_remedy =
+      has_gpu ? "install or upgrade NVIDIA's driver; check CUDA_VISIBLE_DEVICES, and docker's --gpus"
+              : "this machine has no NVIDIA GPU, so engines are built for the CPU";
   std::vector findings{Finding{"Driver", has_gpu, driver_remedy}.after(check_driver)};
   int gpus = 0;
   if (findings[0].works) driver().cuDeviceGetCount.status(&gpus);
