@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
-from stoker import _core
+from stoker import _cache, _core
 from stoker._core import BuilderFlag, ICudaEngine
 from stoker._errors import LOGGER, Error, checked, log
 from stoker._model import Model
@@ -70,7 +70,7 @@ def load(
     with path.open("rb") as file:
         is_engine = file.read(len(ENGINE_MAGIC)) == ENGINE_MAGIC or path.suffix in (".engine", ".plan", ".trt")
     if not is_engine:
-        return Model(_Build(path, options, arrays, device_name).engine(_cache_folder(cache)))
+        return Model(_Build(path, options, arrays, device_name).engine(_cache.open_folder(cache)))
     if options != _Options() or arrays:
         raise ValueError(f"'{path}' is an engine, which is built already, so it takes no options but device")
     return Model(_read_engine(path, device_name))
@@ -79,15 +79,6 @@ def load(
 def _device_name(device: object) -> str:
     """Takes PyTorch's spellings too."""
     return "" if device is None else str(device).removeprefix("cuda").removeprefix(":") or "0"
-
-
-def _cache_folder(cache: bool | str | os.PathLike[str]) -> Path | None:
-    if not isinstance(cache, bool):
-        return Path(cache)
-    if not cache:
-        return None
-    caches = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
-    return Path(os.environ.get("STOKER_CACHE_DIR") or Path(caches, "stoker"), "engines")
 
 
 def _runtime(device: str) -> _core.Runtime:
@@ -117,6 +108,7 @@ class _Build:
     def engine(self, cache: Path | None) -> ICudaEngine:
         entry = cache and cache / f"{self._key()}.engine"
         if entry and entry.is_file():
+            _cache.mark_used(entry)
             try:
                 return checked(_runtime(self._device_name).load_file(entry))
             except Error as cause:
@@ -124,6 +116,8 @@ class _Build:
         plan = self._build()
         if entry and not plan.save(entry):
             log.warning("The engine is not cached: %s", LOGGER.take_errors())
+        if cache:
+            _cache.trim(cache)
         return checked(_runtime(self._device_name).load(plan))
 
     def _key(self) -> str:

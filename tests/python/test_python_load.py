@@ -3,6 +3,7 @@
 import concurrent.futures
 import gc
 import logging
+import os
 import weakref
 
 import ml_dtypes
@@ -196,6 +197,29 @@ class TestCache:
             texts.add(path.read_bytes())
             assert_allclose(stoker.load(path)(x)["scores"], reference(detector(seed=seed), images=x)[0], atol=1e-5)
         assert len(texts) == 1
+
+    def test_the_oldest_engines_go_and_nothing_else(self, tmp_path, entries, monkeypatch):
+        monkeypatch.setenv("STOKER_ENGINE_CACHE_MIB", "1")
+        path = save(tmp_path, SCALE)
+        stoker.load(path, dims=BATCH)
+        [used] = entries()
+        stale, foreign = used.with_name("0" * 32 + ".engine"), used.with_name("mine.engine")
+        for file in (stale, foreign):
+            file.write_bytes(bytes(1 << 20))
+        for seconds, file in enumerate((foreign, used, stale)):
+            os.utime(file, (seconds, seconds))
+        stoker.load(path, dims=BATCH)
+        stoker.load(path, dims={"batch": 3})
+        assert [file.exists() for file in (used, foreign, stale)] == [True, True, False]
+
+    def test_a_folder_that_others_can_write_to_is_not_used(self, tmp_path, caplog):
+        path, folder = save(tmp_path, SCALE), tmp_path / "shared"
+        stoker.load(path, dims=BATCH, cache=folder)
+        assert folder.stat().st_mode & 0o777 == 0o700
+        folder.chmod(0o777)
+        stoker.load(path, dims={"batch": 3}, cache=folder)
+        assert len(list(folder.iterdir())) == 1
+        assert "other users" in caplog.text
 
     def test_a_damaged_entry_or_an_unusable_folder_only_warns(self, tmp_path, entries, caplog):
         path = save(tmp_path, SCALE)
