@@ -1,6 +1,7 @@
 #include "cpu/onednn/module.h"
 
 #include <dnnl.hpp>
+#include <omp.h>
 
 #include <algorithm>
 #include <map>
@@ -43,6 +44,7 @@ dnnl::primitive_desc plan(const Arguments&... arguments) {
 
 struct Primitive {
   Problem problem;
+  int threads = omp_get_max_threads();  ///< Its scratchpad is sized for these, and callers may change their number.
   memory::desc a, b, result;
   dnnl::primitive_desc description;
   dnnl::primitive primitive;
@@ -98,7 +100,8 @@ class OneDnnMultiplier final : public Multiplier {
   /// Keeps the latest. oneDNN has a cache of its own for the code of earlier ones.
   std::shared_ptr<const Primitive> primitive_for(const Problem& problem) {
     const std::lock_guard lock(mutex_);
-    if (!latest_ || latest_->problem != problem) latest_ = std::make_shared<const Primitive>(problem);
+    if (!latest_ || latest_->problem != problem || latest_->threads != omp_get_max_threads())
+      latest_ = std::make_shared<const Primitive>(problem);
     return latest_;
   }
 
