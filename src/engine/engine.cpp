@@ -35,6 +35,7 @@ void add_ports(const network::Network& network, const network::BuildOptions& opt
     state.ports.push_back({network.tensors[input].name, true, *network.tensors[input].dtype});
   for (size_t k = 0; k < network.outputs.size(); ++k)
     state.ports.push_back({network.tensors[network.outputs[k]].name, false, outputs[k].dtype});
+  for (int number = 0; const Port& port : state.ports) state.first_port_named.emplace(port.name, number++);
   for (int port = 0; port < state.ports.size(); ++port) state.ports[port].shape = common_shape(state, port);
   for (const auto& [input, range] : state.profiles.front().value_ranges) state.ports[input].on_host = true;
   for (const passes::Alias& alias : aliases_of(network, options))
@@ -140,8 +141,8 @@ std::shared_ptr<Engine> Engine::load(const Bytes& file, const Placement& placeme
 }
 
 int Engine::port_named(std::string_view name) const {
-  const auto found = std::ranges::find(state_->ports, name, &Port::name);
-  if (found != state_->ports.end()) return static_cast<int>(found - state_->ports.begin());
+  if (const auto found = state_->first_port_named.find(name); found != state_->first_port_named.end())
+    return found->second;
   std::vector<std::string_view> names;
   for (const Port& port : state_->ports) names.push_back(port.name);
   fail("the engine has no tensor '{}'; its tensors are '{}'", name, fmt::join(names, "', '"));

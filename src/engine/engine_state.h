@@ -13,6 +13,7 @@ namespace stoker::engine {
 
 struct Engine::State {
   std::vector<Port> ports;
+  std::map<std::string, int, std::less<>> first_port_named;
   int input_count = 0;
   std::vector<Blueprint::Profile> profiles;
   std::shared_ptr<plan::Device> device;  ///< Outlives the plans.

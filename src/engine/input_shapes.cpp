@@ -80,8 +80,7 @@ bool InputShapes::all_set() const { return std::ranges::all_of(shapes_, &std::op
 Extents InputShapes::shape(int port) const {
   const bool is_input = engine_->port(port).is_input;
   if (is_input && shapes_[port]) return *shapes_[port];
-  const std::vector<int64_t> symbols =
-      is_input ? std::vector(profile_->optimum.size(), kUnknown) : solve(shapes_, values_);
+  const std::vector<int64_t> symbols = is_input ? std::vector(profile_->optimum.size(), kUnknown) : known_symbols();
   Extents extents;
   for (const ir::Expr& extent : engine_->shape_of(port, *profile_))
     extents.push_back(value_if_known(extent, symbols).value_or(-1));
@@ -89,7 +88,7 @@ Extents InputShapes::shape(int port) const {
 }
 
 std::optional<int64_t> InputShapes::most_elements(int port) const {
-  const std::vector<int64_t> symbols = solve(shapes_, values_);
+  const std::vector<int64_t> symbols = known_symbols();
   bool decided_by_data = false;
   const ir::Expr count =
       rewrite(product(engine_->shape_of(port, *profile_)), [&](const ir::Expr& part) -> std::optional<ir::Expr> {
@@ -109,6 +108,11 @@ const std::vector<int64_t>& InputShapes::symbols() const {
     STOKER_CHECK(values_.contains(port) || elements.empty(), "no address is set for shape input '{}'",
                  engine_->ports[port].name);
   return symbols_.emplace(solve(shapes_, values_));
+}
+
+std::vector<int64_t> InputShapes::known_symbols() const {
+  const bool complete = symbols_ || (all_set() && values_.size() == profile_->values.size());
+  return complete ? symbols() : solve(shapes_, values_);
 }
 
 std::vector<int64_t> InputShapes::solve(const Shapes& shapes, const Values& values) const {

@@ -39,6 +39,8 @@ class InputShapes {
 
   /// The values that these shapes and shape inputs give the symbols. Throws if they disagree or break a guard.
   std::vector<int64_t> solve(const Shapes& shapes, const Values& values) const;
+  /// Those of what has been set so far.
+  std::vector<int64_t> known_symbols() const;
 
   const Engine::State* engine_;
   const Blueprint::Profile* profile_;
