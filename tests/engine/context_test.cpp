@@ -78,8 +78,8 @@ TEST(Engine, DescribesItsSteps) {
   EXPECT_EQ(steps[0].name, "y");
   EXPECT_EQ(steps[0].kind, "MatMul");
   EXPECT_EQ(steps[0].sizes, "f32 m=32 n=128 k=64");
-  EXPECT_THAT(steps[0].inputs, testing::Contains(testing::FieldsAre("x", DType::f32, 32 * 64)));
-  EXPECT_THAT(steps[0].outputs, ElementsAre(testing::FieldsAre("y", DType::f32, 32 * 128)));
+  EXPECT_THAT(steps[0].inputs, testing::Contains(testing::FieldsAre("x", DType::f32, Extents{32, 64}, false)));
+  EXPECT_THAT(steps[0].outputs, ElementsAre(testing::FieldsAre("y", DType::f32, Extents{32, 128}, false)));
 }
 
 TEST(Context, SharesAnEngineWithOthersOnOtherThreads) {
