@@ -5,10 +5,11 @@ SETUP = WITH_PYTHON=$(PYTHON) scripts/setup.sh $(BUILD)
 PYTHON ?= ON
 CONFIGURE = cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING -DSTOKER_PYTHON=$(PYTHON) \
   -DPython_EXECUTABLE=$(abspath $(VENV))/python $(CMAKE_FLAGS)
+UNIT_TESTS ?= ON
 JOBS ?= $(shell nproc)
 SOURCES = $(shell find include src tools tests examples bench python -name '*.h' -o -name '*.cpp' -o -name '*.cuh')
 
-.PHONY: all run test lint clean
+.PHONY: all run test lint sanitize clean
 .NOTPARALLEL:
 
 all:
@@ -23,7 +24,7 @@ run: all
 
 test:
 	@$(SETUP) test
-	$(CONFIGURE) -DSTOKER_TESTS=ON
+	$(CONFIGURE) -DSTOKER_TESTS=ON -DSTOKER_UNIT_TESTS=$(UNIT_TESTS)
 	cmake --build $(BUILD) -j $(JOBS)
 	ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure --no-tests=error
 	STOKER=$(abspath $(BUILD))/bin/stoker $(VENV)/pytest
@@ -38,7 +39,16 @@ lint:
 	$(VENV)/ruff format --check
 	MYPYPATH=$(BUILD)/python $(VENV)/mypy
 	MYPYPATH=$(BUILD)/python $(VENV)/mypy -p stoker
-	run-clang-tidy-16 -p $(BUILD) -j $(JOBS) -quiet '^(?!$(abspath $(BUILD))/)'
+	$(VENV)/python scripts/tidy.py $(BUILD) --jobs $(JOBS)
+
+# The GoogleTest programs under AddressSanitizer and UBSan. Optimising would take longer than it saves.
+sanitize:
+	@$(SETUP) sanitize
+	cmake -S . -B $(BUILD)/sanitized -G Ninja --log-level=WARNING -DCMAKE_CXX_COMPILER=clang++-16 \
+	  -DCMAKE_BUILD_TYPE=None -DSTOKER_SANITIZE=address,undefined -DSTOKER_PRECOMPILE=ON -DSTOKER_TESTS=ON
+	cmake --build $(BUILD)/sanitized -j $(JOBS) --target unit_tests
+	ln -sfn ../../lib/cuda $(BUILD)/sanitized/lib/cuda
+	ctest --test-dir $(BUILD)/sanitized -j $(JOBS) --output-on-failure --no-tests=error
 
 clean:
 	cmake --build $(BUILD) --target clean

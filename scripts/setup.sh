@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs what a Debian or Ubuntu machine lacks to build, test or lint Stoker, and says what it installs.
-# Usage: setup.sh BUILD_FOLDER build|test|lint|advise
+# Usage: setup.sh BUILD_FOLDER build|test|sanitize|lint|advise
 # The last installs nothing, and only says what a build lacks. WITH_PYTHON=OFF leaves out what the Python package needs.
 set -euo pipefail
 
@@ -60,7 +60,7 @@ nvidia=()
 if [[ $purpose != advise ]] && ! has_nvrtc; then
   if has_gpu; then
     nvidia=('nvidia-cuda-nvrtc-cu12>=12.8' 'nvidia-cublas-cu12>=12.8' 'nvidia-cudnn-cu12>=9,<10')
-  elif [[ $purpose == test ]]; then
+  elif [[ $purpose == test || $purpose == sanitize ]]; then
     nvidia=('nvidia-cuda-nvrtc-cu12>=12.8')
   fi
 fi
@@ -72,6 +72,7 @@ packages=(g++:g++ cmake:cmake ninja-build:ninja pkg-config:pkg-config flatbuffer
 [[ $purpose != test ]] || ! grep -qsx ID=debian /etc/os-release || packages+=(chromium:chromium)
 # Versions of clang-format disagree, and clang-tidy before 16 cannot read the standard ranges.
 [[ $purpose != lint ]] || packages+=(clang-format-14 clang-tidy-16 libomp-16-dev)
+[[ $purpose != sanitize ]] || packages+=(clang-16 libclang-rt-16-dev libomp-16-dev llvm-16)
 [[ $purpose == advise || ($purpose == build && ${WITH_PYTHON:-ON} == OFF && ${#nvidia[@]} == 0) ]] ||
   packages+=(python3-dev python3-venv)
 
