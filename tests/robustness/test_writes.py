@@ -49,7 +49,7 @@ def test_an_interrupted_write_leaves_what_was_there(words, tmp_path, flag, is_ki
     if is_killed:
         assert done.returncode == -signal.SIGXFSZ
     else:
-        assert done.returncode == (0 if flag in ("timingCacheFile", "calib") else 1)  # those only save time
+        assert done.returncode == (0 if flag == "timingCacheFile" else 1)  # which only saves time
         assert f"cannot write '{path}'" in done.stdout + done.stderr
         assert list(path.parent.iterdir()) == list(before)
 
