@@ -73,6 +73,10 @@ class Engine : public Destroyable<Self> {
   Dims getProfileDimensions(int32_t index, int32_t profileIndex, nvinfer1::OptProfileSelector select) const noexcept {
     return self().getProfileShape(getBindingName(index), profileIndex, select);
   }
+  const int32_t* getProfileShapeValues(int32_t profileIndex, int32_t index,
+                                       nvinfer1::OptProfileSelector select) const noexcept {
+    return self().getProfileTensorValues(getBindingName(index), profileIndex, select);
+  }
 
   nvinfer1::TensorFormat getBindingFormat(int32_t index) const noexcept {
     return self().getTensorFormat(getBindingName(index));
@@ -108,6 +112,10 @@ class Context : public Destroyable<Self> {
   }
   Dims getBindingDimensions(int32_t index) const noexcept { return self().getTensorShape(name(index)); }
   Dims getStrides(int32_t index) const noexcept { return self().getTensorStrides(name(index)); }
+  /// Copies the values. From then on, the input's entry in an array of bindings is not used.
+  virtual bool setInputShapeBinding(int32_t index, const int32_t* data) noexcept = 0;
+  /// Of a shape input.
+  virtual bool getShapeBinding(int32_t index, int32_t* data) const noexcept = 0;
 
   bool enqueueV2(void* const* bindings, cudaStream_t stream, cudaEvent_t* inputConsumed) noexcept {
     const int32_t first = self().getOptimizationProfile() * self().getEngine().getNbIOTensors();
@@ -122,6 +130,9 @@ class Context : public Destroyable<Self> {
     return enqueueV2(bindings, stream, inputConsumed);
   }
   bool execute(int32_t /*batchSize*/, void* const* bindings) noexcept { return self().executeV2(bindings); }
+
+ protected:
+  ~Context() = default;
 
  private:
   using Destroyable<Self>::self;

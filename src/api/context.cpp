@@ -4,6 +4,7 @@
 #include <array>
 #include <map>
 #include <optional>
+#include <tuple>
 
 #include "api/boundary.h"
 #include "api/runtime.h"
@@ -89,6 +90,24 @@ class Context final : public WithChannel<IExecutionContext> {
     return guard(log(), __func__, nullptr, [&] { return context_.address(engine_.port_index(name)); });
   }
 
+  bool setInputShapeBinding(int32_t index, const int32_t* data) noexcept override {
+    return attempt(log(), __func__, [&] {
+      const auto [port, type, count] = shape_input(index);
+      required(data, "the array of values");
+      std::vector<int64_t>& copy = shape_values_[port];
+      copy.resize(count);
+      convertElements(DataType::kINT32, data, type, copy.data(), count);
+      context_.set_address(port, copy.data());
+    });
+  }
+  bool getShapeBinding(int32_t index, int32_t* data) const noexcept override {
+    return attempt(log(), __func__, [&] {
+      const auto [port, type, count] = shape_input(index);
+      convertElements(type, required(context_.address(port), "the shape input's address"), DataType::kINT32,
+                      required(data, "the array of values"), count);
+    });
+  }
+
   int64_t getMaxOutputSize(const char* name) const noexcept override {
     return guard(log(), __func__, -1, [&] {
       const std::optional<size_t> bytes = context_.most_bytes(output_port(name));
@@ -153,7 +172,17 @@ class Context final : public WithChannel<IExecutionContext> {
  private:
   void bind_all(void* const* addresses) {
     required(addresses, "the array of bindings");
-    for (int port = 0; port < engine_.getNbIOTensors(); ++port) context_.set_address(port, addresses[port]);
+    for (int port = 0; port < engine_.getNbIOTensors(); ++port)
+      if (!shape_values_.contains(port)) context_.set_address(port, addresses[port]);
+  }
+
+  /// Its port, type and number of elements.
+  std::tuple<int, DataType, size_t> shape_input(int binding) const {
+    STOKER_CHECK(binding >= 0 && binding < engine_.getNbBindings(), "there is no binding {}", binding);
+    const int port = binding % engine_.getNbIOTensors();
+    const engine::Port& tensor = engine_.loaded()->ports()[port];
+    STOKER_CHECK(tensor.on_host, "'{}' is not a shape input", tensor.name);
+    return {port, to_data_type(tensor.dtype), element_count(context_.shape(port))};
   }
 
   /// Binds every port of that name, or those of one direction.
@@ -203,6 +232,7 @@ class Context final : public WithChannel<IExecutionContext> {
   mutable engine::Context context_;
   std::string name_;
   std::map<int, Callback<IOutputAllocator>> allocators_;
+  std::map<int, std::vector<int64_t>> shape_values_;  ///< In each input's own type.
   cudaEvent_t consumed_ = nullptr;
   bool waits_ = false;
   Callback<IProfiler> profiler_;

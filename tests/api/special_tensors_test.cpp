@@ -66,6 +66,23 @@ TEST_F(ShapeInputs, DecideShapesBeforeEachRun) {
   expect_error({"element 0 of shape input 'size' is 5", "1 to 4"});
 }
 
+TEST_F(ShapeInputs, AreCopiedByTheCallsOfTensorRt8) {
+  const auto engine = build_and_load();
+  const auto context = own(engine->createExecutionContext());
+  EXPECT_EQ(engine->getProfileShapeValues(0, 1, kMAX)[1], 5);
+  std::array size{3, 2};
+  EXPECT_FALSE(context->setInputShapeBinding(0, size.data()));
+  expect_error({"'x' is not a shape input"});
+  ASSERT_TRUE(context->setInputShapeBinding(1, size.data()));
+  size = {};
+  const auto memory = own(own(stoker::openDevice(*engine))->allocate(512));
+  EXPECT_TRUE(context->executeV2(
+      std::array<void*, 3>{memory->data(), nullptr, static_cast<char*>(memory->data()) + 256}.data()));
+  EXPECT_THAT(shape_of(context->getBindingDimensions(2)), ElementsAre(3, 2));
+  EXPECT_TRUE(context->getShapeBinding(1, size.data()));
+  EXPECT_THAT(size, ElementsAre(3, 2));
+}
+
 TEST_F(ShapeInputs, CannotLieOnAGpu) {
   const auto engine = build_and_load();
   const auto device = own(stoker::openDevice(*engine));
