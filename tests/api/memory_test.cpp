@@ -81,6 +81,22 @@ TEST_F(Memory, AContextRunsInTheMemoryThatItIsGivenIfThatIsEnough) {
   expect_error({"has been given " + std::to_string(needed)});
 }
 
+TEST_F(Memory, ANewShapeInTheProfileAllocatesNothing) {
+  Pool pool(*config);
+  parse(DenseModel().onnx(-1));
+  add_profile("x", Dims2(1, kSize), Dims2(4, kSize), Dims2(64, kSize));
+  config->setBuilderOptimizationLevel(0);
+  runtime->setGpuAllocator(&pool);
+  const auto engine = build_and_load();
+  const auto context = own(engine->createExecutionContext());
+  for (const int rows : {4, 1, 64, 17}) {
+    const int before = pool.requests;
+    ASSERT_TRUE(context->setInputShape("x", Dims2(rows, kSize)));
+    EXPECT_THAT(run(*context, {{"x", dense_input(rows)}})["y"], Near(DenseModel().apply(dense_input(rows)), 1e-4F));
+    EXPECT_EQ(pool.requests, before + 2);  // the buffers that `run` gives x and y
+  }
+}
+
 TEST_F(Memory, AContextCanHoldJustWhatItsProfileNeeds) {
   Pool pool(*config);
   parse(DenseModel().onnx(-1));

@@ -140,5 +140,21 @@ TEST_F(Runtime, ANetworkAndItsConfigOutliveTheirBuilder) {
   EXPECT_THAT(shape_of(build_and_load()->getProfileShape("x", 0, OptProfileSelector::kOPT)), ElementsAre(2));
 }
 
+TEST_F(ApiTest, AnEngineCanShareItsFileWithoutACopy) {
+  add_relu();
+  auto file = build();
+  const std::string path = TempDir() + "shared.engine";
+  ASSERT_TRUE(stoker::save(*file, path.c_str()));
+  const auto shared = own(stoker::load(*runtime, *file)), mapped = own(stoker::loadFile(*runtime, path.c_str()));
+  ASSERT_TRUE(shared && mapped);
+  EXPECT_EQ(own(shared->serialize())->data(), file->data());
+  file.reset();
+  ASSERT_EQ(std::remove(path.c_str()), 0);
+  for (ICudaEngine* engine : {shared.get(), mapped.get()})
+    EXPECT_THAT(run(*own(engine->createExecutionContext()), {{"x", {-1, 2}}})["y"], ElementsAre(0, 2));
+  EXPECT_EQ(stoker::loadFile(*runtime, path.c_str()), nullptr);
+  expect_error({path});
+}
+
 }  // namespace
 }  // namespace api_test

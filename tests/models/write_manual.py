@@ -1,11 +1,15 @@
 #!/usr/bin/env python3
-"""Writes docs/operators.md from the operator table, and from a run of ONNX's node tests on the CPU device.
+"""Writes docs/operators.md from the operator table, and from a run of ONNX's node tests on each device.
 
 python tests/models/write_manual.py
+
+On a machine with no GPU, the page keeps the row that it has for one.
 """
 
 import collections
 import os
+import re
+import subprocess
 import sys
 import tempfile
 import textwrap
@@ -16,7 +20,8 @@ import onnxruntime
 
 sys.path.append(str(Path(__file__).parents[1]))
 import node_cases
-from conftest import Stoker
+from batch import Batch
+from conftest import COMMAND, Stoker, has_gpu
 
 MANUAL = Path(__file__).parents[2] / "docs/operators.md"
 
@@ -38,6 +43,15 @@ def newest_opset(case):
     return max(opset.version for opset in case.model.opset_import)
 
 
+def row_of_gpu(stoker, cases):
+    if not has_gpu():
+        return "".join(re.findall(r"\| Stoker, NVIDIA .*\n", MANUAL.read_text()))
+    for case in cases:
+        node_cases.check(stoker, case)
+    name = subprocess.check_output(["nvidia-smi", "--id=0", "--query-gpu=name", "--format=csv,noheader"], text=True)
+    return f"| Stoker, NVIDIA {name.strip().removeprefix('NVIDIA ')} | {len(cases)} (100.0%) |\n"
+
+
 def main():
     os.environ["ALLOW_RELEASED_ONNX_OPSET_ONLY"] = "0"
     cases = node_cases.CASES
@@ -45,9 +59,11 @@ def main():
     for case in node_cases.REFUSED:
         refused[node_cases.reason_to_refuse(case)].append(case.name.removeprefix("test_"))
     with tempfile.TemporaryDirectory() as folder:
-        stoker = Stoker("cpu", Path(folder))
-        operators = stoker.call("operators").split()
+        operators = Stoker("cpu", Path(folder)).call("operators").split()
+        stoker = Stoker("cpu", Path(folder), Batch(COMMAND))
         needed_constants = sum(node_cases.check(stoker, case) for case in cases)  # a failure ends the script
+        gpu_row = row_of_gpu(Stoker("0", Path(folder), stoker.batch), cases)
+        stoker.batch.close()
     theirs = [case for case in cases if passes_on_onnx_runtime(case)]
     their_opset = max(map(newest_opset, theirs))
     older = sum(newest_opset(case) <= their_opset for case in cases)
@@ -75,6 +91,7 @@ def main():
         "numeric and bool tensors as inputs and outputs, and are not about random numbers, text or images.",
         "| Runtime | Tests passed |\n|---|---|\n"
         f"| Stoker, CPU device | {share(len(cases))} |\n"
+        f"{gpu_row}"
         f"| ONNX Runtime {onnxruntime.__version__}, CPU | {share(len(theirs))} |",
         f"{needed_constants} of Stoker's feed axes or the like as inputs, which the harness binds as constants. In "
         f"{replaced}, a quirk puts the stored answer out of the tolerance's reach, and Stoker is held to ONNX "
