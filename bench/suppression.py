@@ -50,7 +50,8 @@ def graphs(images: int, least: float, overlap: float, most: int) -> dict[str, st
 def main() -> None:
     stoker, *flags = sys.argv[1:]
     flags += ["--noDataTransfers", "--warmUp=20", "--duration=0.1"]
-    names, lines = [], []
+    names: list[str] = []
+    lines = []
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
         for images in (1, 32):
