@@ -41,14 +41,15 @@ lint:
 	MYPYPATH=$(BUILD)/python $(VENV)/mypy -p stoker
 	$(VENV)/python scripts/tidy.py $(BUILD) --jobs $(JOBS)
 
-# The GoogleTest programs under AddressSanitizer and UBSan. Optimising would take longer than it saves.
+# The GoogleTest programs under AddressSanitizer and UBSan. Optimising would take longer than it saves. The leak
+# checker crashes if it guesses where glibc keeps the thread-local data of a library that was opened at run time.
 sanitize:
 	@$(SETUP) sanitize
 	cmake -S . -B $(BUILD)/sanitized -G Ninja --log-level=WARNING -DCMAKE_CXX_COMPILER=clang++-16 \
 	  -DCMAKE_BUILD_TYPE=None -DSTOKER_SANITIZE=address,undefined -DSTOKER_PRECOMPILE=ON -DSTOKER_TESTS=ON
 	cmake --build $(BUILD)/sanitized -j $(JOBS) --target unit_tests
 	ln -sfn ../../lib/cuda $(BUILD)/sanitized/lib/cuda
-	ctest --test-dir $(BUILD)/sanitized -j $(JOBS) --output-on-failure --no-tests=error
+	ASAN_OPTIONS=intercept_tls_get_addr=0 ctest --test-dir $(BUILD)/sanitized -j $(JOBS) --output-on-failure --no-tests=error
 
 clean:
 	cmake --build $(BUILD) --target clean

@@ -150,5 +150,22 @@ TEST(EngineFile, KeepsEveryFieldAndStoresSharedWeightsOnce) {
   EXPECT_TRUE(read.for_gpu && read.options.bf16 && !read.options.tf32 && !read.options.tactic_sources.hopper);
 }
 
+// An offset that moves by four passes FlatBuffers' verifier, and leaves 64-bit numbers misaligned. UBSan sees that.
+TEST(Sections, DamagedBehindARightChecksumAreReadOrRefused) {
+  const file::Sections whole = file::unpack(dense_file());
+  int refused = 0;
+  for (size_t position = 0; position < whole.lasting.size(); ++position) {
+    std::vector<std::byte> bytes(whole.lasting.span().begin(), whole.lasting.span().end());
+    bytes[position] = static_cast<std::byte>(std::to_integer<int>(bytes[position]) + 4);
+    try {
+      file::read_lasting({Bytes::adopt(std::move(bytes)), whole.weights});
+    } catch (const Error& error) {
+      EXPECT_THAT(error.what(), testing::HasSubstr("damaged"));
+      ++refused;
+    }
+  }
+  EXPECT_GT(refused, 0);
+}
+
 }  // namespace
 }  // namespace stoker::test

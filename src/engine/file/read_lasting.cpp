@@ -6,9 +6,12 @@
 namespace stoker::engine::file {
 namespace {
 
+/// The verifier does not check the alignment of the elements.
 template <class T>
 std::vector<T> copy_of(const flatbuffers::Vector<T>* values) {
-  return mapped(*values, [](T value) { return value; });
+  std::vector<T> copy(values->size());
+  std::copy_n(values->Data(), copy.size() * sizeof(T), reinterpret_cast<uint8_t*>(copy.data()));
+  return copy;
 }
 
 DType read_dtype(int code) {

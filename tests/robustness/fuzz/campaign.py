@@ -132,7 +132,7 @@ def main():
     for name in options.only if options.seconds else []:
         words = [options.build / f"bin/fuzz_{name}", folder / name, f"-artifact_prefix={folder}/{name}-", *LIMITS]
         words += [folder / "onnx_edges"] if name == "onnx" else []
-        environment = os.environ | {"OMP_NUM_THREADS": "1"}
+        environment = os.environ | {"OMP_NUM_THREADS": "1", "ASAN_OPTIONS": "intercept_tls_get_addr=0"}
         if subprocess.run([*words, f"-max_total_time={options.seconds}"], env=environment, check=False).returncode:
             failed.append(name)
     sys.exit(f"Findings in {folder}: {', '.join(failed)}" if failed else 0)
