@@ -63,7 +63,7 @@ TEST(Builder, KeepsTheNamesOrderAndTypesOfInputsAndOutputs) {
   const auto loaded =
       cpu_engine(maker.network, {.fp16 = true, .profiles = {{{"image:0", {{1, 2, 2}, {1, 2, 2}, {5, 2, 2}}}}}});
   const auto port = [](const char* name, bool is_input, DType dtype, const Extents& shape) {
-    return testing::FieldsAre(name, is_input, dtype, shape);
+    return testing::FieldsAre(name, is_input, dtype, shape, false, std::nullopt);
   };
   EXPECT_THAT(std::vector(loaded->ports().begin(), loaded->ports().end()),
               ElementsAre(port("unused", true, DType::i64, {2}), port("image:0", true, DType::f32, {-1, 2, 2}),
