@@ -39,7 +39,7 @@ void dispose(IPluginV2* plugin) { plugin->destroy(); }
 void dispose(IPluginV3* plugin) { delete plugin; }
 
 template <class Plugin>
-nb::typed<nb::object, Plugin> adopted(Plugin* plugin) {
+nb::typed<nb::object, Plugin> owned_plugin(Plugin* plugin) {
   nb::object result = nb::cast(plugin, nb::rv_policy::reference);
   if (plugin != nullptr)
     nb::keep_alive_cb(result, plugin, [](void* kept) noexcept { dispose(static_cast<Plugin*>(kept)); });
@@ -64,7 +64,7 @@ void bind_older_plugins(nb::module_& module) {
       .def_prop_rw("plugin_namespace", &IPluginV2::getPluginNamespace, &IPluginV2::setPluginNamespace)
       .def_prop_ro("num_outputs", &IPluginV2::getNbOutputs)
       .def_prop_ro("serialization_size", &IPluginV2::getSerializationSize)
-      .def("clone", [](const IPluginV2& plugin) { return adopted(plugin.clone()); })
+      .def("clone", [](const IPluginV2& plugin) { return owned_plugin(plugin.clone()); })
       .def("serialize", [](const IPluginV2& plugin) {
         std::string bytes(plugin.getSerializationSize(), '\0');
         plugin.serialize(bytes.data());
@@ -74,13 +74,13 @@ void bind_older_plugins(nb::module_& module) {
       .def(
           "create_plugin",
           [](IPluginCreator& creator, const char* name, nb::handle fields) {
-            return adopted(creator.createPlugin(name, Fields(fields).get()));
+            return owned_plugin(creator.createPlugin(name, Fields(fields).get()));
           },
           "name"_a, "field_collection"_a)
       .def(
           "deserialize_plugin",
           [](IPluginCreator& creator, const char* name, const Buffer& bytes) {
-            return adopted(creator.deserializePlugin(name, bytes.data(), bytes.size()));
+            return owned_plugin(creator.deserializePlugin(name, bytes.data(), bytes.size()));
           },
           "name"_a, "serialized_plugin"_a);
 }
@@ -103,7 +103,7 @@ void bind_plugins(nb::module_& module) {
           "create_plugin",
           [](IPluginCreatorV3One& creator, const char* name, nb::handle fields, TensorRTPhase phase) {
             const Fields given(fields);
-            return adopted(without_gil([&] { return creator.createPlugin(name, given.get(), phase); }));
+            return owned_plugin(without_gil([&] { return creator.createPlugin(name, given.get(), phase); }));
           },
           "name"_a, "field_collection"_a, "phase"_a = TensorRTPhase::kBUILD);
 
@@ -113,7 +113,7 @@ void bind_plugins(nb::module_& module) {
       "init_libnvinfer_plugins",
       [](ILogger* logger, const char* space) { return initLibNvInferPlugins(logger, space); }, "logger"_a.none(),
       "namespace"_a);
-  module.def("_adapt_plugin", [](nb::handle python) { return adopted(new_python_plugin(python)); });
+  module.def("_adapt_plugin", [](nb::handle python) { return owned_plugin(new_python_plugin(python)); });
   // It is never deleted, as the registry outlives the interpreter.
   module.def("_adapt_creator", new_python_creator, nb::rv_policy::reference);
 }

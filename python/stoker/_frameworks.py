@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from stoker._core import DataType
+from stoker._core import DataType, _locate
 from stoker._values import TYPE_NAMES, Array, nptype
 
 HOST = -1  # in place of a GPU's number
@@ -31,6 +31,9 @@ class Framework(abc.ABC):
 
     @abc.abstractmethod
     def empty(self, shape: Shape, dtype: DataType, gpu: int) -> Any: ...
+
+    def address(self, array: Any) -> int:
+        return _locate(self.export(array))[0]
 
 
 class GpuFramework(Framework):
@@ -70,13 +73,17 @@ class PyTorch(GpuFramework):
     def __init__(self, torch: Any) -> None:
         super().__init__()
         self._torch = torch
+        self._to_dlpack = torch.utils.dlpack.to_dlpack
         self._device = functools.cache(lambda gpu: torch.device("cpu") if gpu == HOST else torch.device("cuda", gpu))
 
     def _dtype(self, dtype: DataType) -> Any:
         return getattr(self._torch, TYPE_NAMES[dtype])
 
     def export(self, array: Any) -> object:
-        return self._torch.utils.dlpack.to_dlpack(array)
+        return self._to_dlpack(array)
+
+    def address(self, array: Any) -> int:
+        return int(array.data_ptr())
 
     def dense_copy(self, array: Any) -> Any:
         return array.detach().clone(memory_format=self._torch.contiguous_format)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from stoker._core import IBuffer, ICudaEngine, IDevice, IOutputAllocator, _locate
+from stoker._core import IBuffer, ICudaEngine, IDevice, IOutputAllocator
 from stoker._errors import checked
 from stoker._frameworks import HOST, NUMPY, Framework, GpuFramework, Shape
 from stoker._operands import Operand, Port, operand_for
@@ -143,7 +143,7 @@ class Session:
     ) -> dict[str, Any]:
         def place(port: Port, shape: Shape) -> tuple[Any, int]:
             array = framework.empty(shape, port.dtype, self._gpu)
-            return array, _locate(framework.export(array))[0]
+            return array, framework.address(array)
 
         updated = self._updated_inputs(operands, values) if self._aliases else {}
         results = self._enqueue([operand.address for operand in operands], place, stream)

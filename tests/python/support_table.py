@@ -69,7 +69,7 @@ def command_rows(flags):
         elif "unknown option" in printed:
             verdicts["Unknown."].append(flag)
         else:  # It went on to look for the model, or asked for more with the flag.
-            assert re.search(rf"\[E\].*(absent\.onnx|required|requires|excludes)", printed) or flag == "help", printed
+            assert re.search(r"\[E\].*(absent\.onnx|required|requires|excludes)", printed) or flag == "help", printed
             verdicts["Supported."].append(flag)
     yield "| flags | in Stoker |\n|---|---|"
     for verdict in sorted(verdicts, key=lambda text: ("SARU".index(text[0]), text)):
