@@ -72,7 +72,9 @@ def test_health_and_metadata():
 
 def test_it_listens_on_loopback():
     rows = [line.split() for table in ("tcp", "tcp6") for line in Path("/proc/net", table).read_text().splitlines()[1:]]
-    assert {row[1] for row in rows if row[3] == "0A" and row[1].endswith(f":{8000:04X}")} == {"0100007F:1F40"}
+    listening = {row[1] for row in rows if row[3] == "0A"}
+    assert f"0100007F:{8000:04X}" in listening
+    assert [address for address in listening if "0100007F:" not in address] == []  # Ray's own ports too
 
 
 @pytest.mark.parametrize("binary", [True, False])

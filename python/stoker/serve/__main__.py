@@ -35,6 +35,8 @@ def main() -> None:
         serve.run(**options)
     except (OSError, RuntimeError, ValueError) as error:
         sys.exit(str(error))
+    except KeyboardInterrupt:
+        sys.exit(130)
 
 
 if __name__ == "__main__":

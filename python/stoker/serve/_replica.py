@@ -7,7 +7,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import ray
 from ray import serve
+from ray.serve._private import replica as ray_replica
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
@@ -37,8 +39,16 @@ class RefusalError(Exception):
         self.status = status
 
 
+def _keep_to_loopback() -> None:
+    """Ray opens a port that unpickles what it is sent, on every interface, and has no option to narrow it."""
+    names = vars(ray_replica)
+    if ray.util.get_node_ip_address() == "127.0.0.1" and (add_port := names.get("add_port_to_grpc_server")):
+        names["add_port_to_grpc_server"] = lambda server, place: add_port(server, place.replace("[::]", "127.0.0.1"))
+
+
 class Replica:
     def __init__(self, settings: Settings) -> None:
+        _keep_to_loopback()
         self._settings = settings
         self._model = model = load(settings.path, **settings.load_options)
         self._stream = checked(checked(model.engine.open_device()).create_stream())
