@@ -39,7 +39,7 @@ class SiteFinder {
     for (const int position : topological_order(network_)) {
       const Node& node = network_.nodes[position];
       const Facts facts = deduce(node);
-      if (!facts.constant && is_any(node, {"DequantizeLinear"})) return {};
+      if (!facts.constant && node.op.ends_with("QuantizeLinear")) return {};
       if (!facts.constant && !facts.pooled) consider(node, position);
       for (const TensorId output : node.outputs)
         if (output != kAbsent) facts_[output] = facts;

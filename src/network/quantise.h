@@ -12,7 +12,7 @@
 namespace stoker::network {
 
 /// The tensors that calibration should find a range for: what products multiply by weights, and the shortcuts that
-/// are added to convolutions. A network that has Q/DQ nodes around its activations already has none.
+/// are added to convolutions. A network that quantises activations itself has none.
 std::vector<TensorId> quantised_activations(const Network& network);
 
 struct Quantised {

@@ -21,6 +21,9 @@ constexpr int64_t kFewestTerms = 16;
 // No sum of so many products of bytes overflows 32 bits.
 constexpr double kMostTerms = 1 << 16;
 
+// The scale of weights that are all smaller than this could underflow.
+constexpr double kNegligible = 1e-30;
+
 class LevelProduct {
  public:
   LevelProduct(Rewriter& rewriter, Value product)
@@ -57,7 +60,7 @@ class LevelProduct {
         index[weights_column_] = column[0];
         return apply(Op::abs, {graph_.at(weights, index)});
       });
-      return select(equal(largest, 0), 1, largest / saturate(ir::real(INFINITY), type));
+      return select(less(largest, ir::real(kNegligible)), 1, largest / saturate(ir::real(INFINITY), type));
     });
     const Index index = indices_of(shape);
     const Expr scale = graph_.at(scales, {index[weights_column_]});
@@ -123,6 +126,8 @@ void multiply_levels(ir::Graph& graph, const Options& options) {
     const ir::Node& node = graph[value];
     if (!is_product(node) || ir::arithmetic_type(node.dtype) != DType::f32 || is_thin_product(graph, node) ||
         rewriter.constants.contains(value))
+      return std::nullopt;
+    if (const auto rule = options.pins.compute(node); rule && !rule->from_samples && size_of(rule->type) > 1)
       return std::nullopt;
     const double terms = most_terms(graph, node);
     if (terms < kFewestTerms || terms > kMostTerms) return std::nullopt;

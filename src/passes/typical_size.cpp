@@ -22,6 +22,9 @@ using ir::Value;
 constexpr int kTrustedLayers = 2;
 constexpr double kForgivenGain = 4;
 
+// A scale is chosen so that the peak fills the levels, which tells the size of what it quantises.
+constexpr double kPeakOverTypical = 32;
+
 double root_mean_square(const HostTensor& tensor) {
   constexpr int64_t kMostSamples = 4093;
   constexpr int64_t kStride = 2654435761;  // a prime, which keeps clear of the period of rows
@@ -97,6 +100,9 @@ void TypicalSizes::measure(Value value, const Ranges& bounds) {
   } else if (is_product(node)) {
     measure_product(node, size);
   }
+  if (size.has_data && ir::is_level_type(node.dtype))
+    size.typical =
+        std::max(size.typical, ir::saturate(ir::real(INFINITY), node.dtype).real().value_or(0) / kPeakOverTypical);
   sizes_[value] = size;
 }
 

@@ -163,3 +163,52 @@ def test_a_window_keeps_the_sum_of_its_weights(stoker, flag, step):
     inputs = {"x": np.ones((1, 16, 8, 8), np.float32)}
     y = stoker.run(network, inputs, flag, samples(stoker, inputs))["y"]
     assert 0 < np.abs(y - w[0].sum()).max() < 0.5 * step
+
+
+def loud_residual():
+    """The sum passes FP16's limit, which only the scales show."""
+    return model(
+        """(float[4, 32] x) => (float[4, 32] y) {
+            up = MatMul(x, a)  mid = MatMul(up, b)  low = MatMul(mid, a)  y = Add(low, up) }""",
+        a=dense(32, 32),
+        b=dense(32, 32, seed=1),
+    )
+
+
+def test_a_cache_keeps_wide_what_its_scales_show_to_overflow(stoker):
+    feed = {"x": normal(4, 32, scale=1e5)}
+    cache = f"--calib={stoker.new_file('.cache')}"
+    build(stoker, loud_residual(), "--best", cache, samples(stoker, feed))
+    got = stoker.run(loud_residual(), feed, "--best", cache)["y"]
+    assert error(got, stoker.reference(loud_residual(), feed)["y"]) < 0.05
+
+
+def test_a_column_of_subnormal_weights_stays_finite(stoker):
+    a = dense(32, 32)
+    a[:, 3] = [1e-44, 0] * 16
+    network = model("(float[4, 32] x) => (float[4, 32] y) { y = MatMul(x, a) }", a=a)
+    feed = {"x": normal(4, 32)}
+    got = stoker.run(network, feed, "--fp8", "--calibTolerance=inf", samples(stoker, feed))["y"]
+    assert error(got, feed["x"] @ a) < 0.1
+
+
+def test_a_dequantised_input_does_not_stop_calibration(cpu_stoker):
+    network = model(
+        """(uint8[4, 32] x) => (float[4, 32] y) {
+            real = DequantizeLinear(x, scale)  act = Tanh(real)  y = MatMul(act, a) }""",
+        scale=np.float32(0.01),
+        a=dense(32, 32),
+    )
+    data = samples(cpu_stoker, {"x": np.arange(128, dtype=np.uint8).reshape(4, 32)})
+    assert product_of(layers(cpu_stoker, network, "--int8", data), "y")["Precision"] == "INT8"
+
+
+def test_a_rule_keeps_a_product_of_levels_wide(cpu_stoker):
+    network = model(
+        """(int8[4, 32] x) => (float[4, 32] y) {
+            real = DequantizeLinear(x, scale)  weights = DequantizeLinear(a, scale)  y = MatMul(real, weights) }""",
+        scale=np.float32(0.01),
+        a=dense(32, 32, gain=99).astype(np.int8),
+    )
+    assert product_of(layers(cpu_stoker, network), "y")["Precision"] == "INT8"
+    assert product_of(layers(cpu_stoker, network, "--layerPrecisions=y:fp32"), "y")["Precision"] == "FP32"

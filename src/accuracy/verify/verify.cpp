@@ -107,7 +107,7 @@ Verdict verify(const Network& network, BuildOptions options, const Verification&
 
   log(Severity::info, "The outputs are past the tolerance; looking for the cause");
   verdict.blame = blame(bench, options, largest_error(verdict.outputs), verdict.tolerance);
-  verdict.cause = diagnose(bench, options, verdict, has_precision(built.engine(), "FP16"));
+  verdict.cause = diagnose(bench, options, verdict, options.fp16 || has_precision(built.engine(), "FP16"));
   if (request.fix && verdict.cause != Cause::fusion)
     verdict.fix = find_fix(bench, options, verdict.blame, verdict.tolerance, log);
   if (verdict.fix) {

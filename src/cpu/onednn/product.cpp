@@ -168,7 +168,7 @@ class ProductKernel : public plan::Kernel {
 
 bool suits_onednn(const ir::Group& group) {
   const auto* product = group.as<ir::Product>();
-  if (!product || group.slots[product->a.slot].dtype == DType::f64) return false;
+  if (!product || product->packing || group.slots[product->a.slot].dtype == DType::f64) return false;
   const auto crops = [](const ir::WindowAxis& axis) {
     return axis.before.bounds().low < 0 || axis.after.bounds().low < 0;
   };
