@@ -3,7 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <cstring>
+#include <string>
 
 #include "stoker/types.h"
 
@@ -49,10 +49,13 @@ class Engine : public Destroyable<Self> {
   const char* getBindingName(int32_t index) const noexcept {
     return self().getIOTensorName(index < getNbBindings() && index > 0 ? index % self().getNbIOTensors() : index);
   }
-  /// In the first profile. -1 if there is no such tensor.
+  /// In the first profile, or in profile K if " [profile K]" follows the name. -1 if there is no such tensor.
   int32_t getBindingIndex(const char* name) const noexcept {
-    for (int32_t index = 0; name != nullptr && index < self().getNbIOTensors(); ++index)
-      if (std::strcmp(name, getBindingName(index)) == 0) return index;
+    for (int32_t index = 0; name != nullptr && index < getNbBindings(); ++index) {
+      const int32_t profile = index / self().getNbIOTensors();
+      if (name == getBindingName(index) + (profile == 0 ? "" : " [profile " + std::to_string(profile) + "]"))
+        return index;
+    }
     return -1;
   }
 

@@ -15,6 +15,10 @@ using namespace nb::literals;
 
 namespace {
 
+int64_t element_count(const Dims& shape) {
+  return std::reduce(shape.d, shape.d + std::max(0, shape.nbDims), int64_t{1}, std::multiplies());
+}
+
 int view_host_memory(PyObject* self, Py_buffer* view, int flags) {
   const IHostMemory& memory = *nb::inst_ptr<IHostMemory>(self);
   return PyBuffer_FillInfo(view, self, memory.data(), static_cast<Py_ssize_t>(memory.size()), 0, flags);
@@ -102,6 +106,21 @@ void bind_calls_with_arrays() {
             return without_gil([&] { return context.executeV2(addresses.data()); });
           },
           "bindings"_a, "Binds the addresses, then runs and waits.")
+      .def(
+          "set_shape_input",
+          [](IExecutionContext& context, int32_t binding, const std::vector<int32_t>& shape) {
+            if (std::ssize(shape) != element_count(context.getBindingDimensions(binding)))
+              throw nb::value_error("the number of values is not the number of elements in that binding");
+            return context.setInputShapeBinding(binding, shape.data());
+          },
+          "binding"_a, "shape"_a)
+      .def(
+          "get_shape",
+          [](const IExecutionContext& context, int32_t binding) {
+            std::vector<int32_t> values(std::max<int64_t>(element_count(context.getBindingDimensions(binding)), 0));
+            return context.getShapeBinding(binding, values.data()) ? values : std::vector<int32_t>();
+          },
+          "binding"_a)
       .def("infer_shapes", infer_shapes, "The inputs that still lack a shape.");
   class_of<IRefitter>()
       .def("get_all_weights", names_from<IRefitter, &IRefitter::getAllWeights>)
@@ -112,9 +131,7 @@ void bind_calls_with_arrays() {
       });
   class_of<ICudaEngine>().def("_get_profile_values", [](const ICudaEngine& engine, const char* name, int32_t profile,
                                                         OptProfileSelector select) {
-    const Dims shape = engine.getTensorShape(name);
-    return copied(engine.getProfileTensorValuesV2(name, profile, select),
-                  std::reduce(shape.d, shape.d + std::max(0, shape.nbDims), int64_t{1}, std::multiplies()));
+    return copied(engine.getProfileTensorValuesV2(name, profile, select), element_count(engine.getTensorShape(name)));
   });
   class_of<IResizeLayer>().def("_get_scales",
                                [](IResizeLayer& layer) { return listed<float>(layer, &IResizeLayer::getScales); });

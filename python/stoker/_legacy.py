@@ -61,7 +61,10 @@ class _Engine(_core.ICudaEngine):
         return self.get_tensor_name(range(self.num_bindings)[index] % self.num_io_tensors)
 
     def get_binding_index(self, name: str) -> int:
-        return next((index for index, each in enumerate(self) if each == name), -1)
+        """In the first profile, or in profile K if " [profile K]" follows the name."""
+        suffixes = ["", *(f" [profile {k}]" for k in range(1, self.num_optimization_profiles))]
+        names = [each + suffix for suffix in suffixes for each in self]
+        return names.index(name) if name in names else -1
 
     def binding_is_input(self, index: int | str) -> bool:
         return self.get_tensor_mode(self.get_binding_name(index)) == TensorIOMode.INPUT
@@ -98,6 +101,9 @@ class _Engine(_core.ICudaEngine):
 
     def get_profile_shape(self, profile_index: int, binding: int | str) -> list[Dims]:
         return self.get_tensor_profile_shape(self.get_binding_name(binding), profile_index)
+
+    def get_profile_shape_input(self, profile_index: int, binding: int | str) -> list[list[int]]:
+        return self.get_tensor_profile_values(profile_index, self.get_binding_name(binding))
 
 
 @into_base

@@ -25,9 +25,20 @@ std::string describe(const network::Tensor& tensor) {
   return fmt::format("{} [{}]", type, fmt::join(extents, ", "));
 }
 
-bool has_dynamic_inputs(const network::Network& network) {
-  return std::ranges::any_of(network.inputs, [&](network::TensorId id) {
-    return std::ranges::count(network.tensors[id].shape.value_or(std::vector<Dimension>{}), -1, &Dimension::extent) > 0;
+/// Whether the obstacle stays when the inputs' shapes are fixed.
+bool outlasts_a_profile(network::Network network, const std::string& obstacle) {
+  for (const network::TensorId id : network.inputs)
+    if (auto& shape = network.tensors[id].shape)
+      for (Dimension& dimension : *shape)
+        if (dimension.extent < 0) dimension = {2};
+  ops::TypeInference inference(network);
+  return std::ranges::any_of(network.outputs, [&](network::TensorId id) {
+    try {
+      inference.type_of(id);
+      return false;
+    } catch (const Error& error) {
+      return error.what() == obstacle;
+    }
   });
 }
 
@@ -54,7 +65,7 @@ bool check(network::Network network, const Log& log) {
   if (blockers.empty()) blockers = ops::find_blockers(network);
   for (const ops::Blocker& blocker : blockers) log(Severity::error, "{}", blocker.message);
   if (!blockers.empty() || obstacle.empty()) return blockers.empty();
-  const bool profile_may_help = has_dynamic_inputs(network);
+  const bool profile_may_help = !outlasts_a_profile(network, obstacle);
   if (profile_may_help)
     log(Severity::warning, "The rest cannot be checked until a profile fixes the dynamic dimensions: {}", obstacle);
   else

@@ -34,6 +34,10 @@ TensorId Tensor::id_in(const Draft& draft) const {
 }
 
 void Tensor::add_to(network::BuildOptions& options) const {
+  STOKER_CHECK(!range_ || record().dtype != DType::i8 || (!isNetworkInput() && !isNetworkOutput()),
+               "'{}' cannot be INT8 with a dynamic range, as inputs and outputs are not scaled; add a quantise or "
+               "dequantise layer",
+               name_);
   // A range of nothing but zero gives no scale.
   if (range_ && *range_ != std::pair(0.0F, 0.0F))
     options.ranges[name_] = std::max(std::abs(range_->first), std::abs(range_->second));

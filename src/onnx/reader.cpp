@@ -36,10 +36,11 @@ std::vector<network::Dimension> read_shape(const Message& shape) {
   for (const Message& dimension : shape.messages(schema::shape::dim)) {
     const int64_t extent = dimension.integer(schema::dimension::dim_value);
     const std::string name = dimension.text(schema::dimension::dim_param);
+    const bool is_placeholder = name == "?" || name == "-1" || name == "None";  // written for every unknown extent
     if (dimension.has(schema::dimension::dim_value) && extent >= 0)
       dimensions.push_back({extent});
     else
-      dimensions.push_back({-1, name == "?" ? "" : name});  // some exporters write "?" for every unknown extent
+      dimensions.push_back({-1, is_placeholder ? "" : name});
   }
   return dimensions;
 }

@@ -25,8 +25,8 @@ bool has_attention_kernel(const ir::Graph& graph, const ir::Node& node, const Op
   const bool has_keys = proved(less(0, keys)) || (!keys.is(0) && proved(less_equal(node.shape[2], keys)));
   const bool multiplies = type == DType::f16 || (type == DType::bf16 && options.target.has_bf16()) ||
                           (type == DType::f32 && options.target.has_tf32());
-  return options.target.is_gpu() && multiplies &&
-         fits(node.shape[3]) && fits(graph[node.operands[0]].shape[3]) && has_keys;
+  return options.target.is_gpu() && multiplies && fits(node.shape[3]) && fits(graph[node.operands[0]].shape[3]) &&
+         has_keys;
 }
 
 // Channels-last kernels read a filter's taps a vector of channels at a time.

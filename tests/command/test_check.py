@@ -33,9 +33,10 @@ def test_every_blocker_is_named(cpu_stoker):
     assert "Output 'y': FP32" in str(refusal.value)
 
 
-def test_a_rank_that_depends_on_data_is_a_blocker(cpu_stoker):
+@pytest.mark.parametrize("extent", ["2", "batch"])
+def test_a_rank_that_depends_on_data_is_a_blocker(cpu_stoker, extent):
     with pytest.raises(cpu_stoker.Refused, match="Unsqueeze"):
-        check(cpu_stoker, "(float[2] x, int64[1] axes) => (float[] y) { y = Unsqueeze(x, axes) }")
+        check(cpu_stoker, f"(float[{extent}] x, int64[1] axes) => (float[] y) {{ y = Unsqueeze(x, axes) }}")
 
 
 def test_a_size_that_a_profile_may_fix_is_a_warning(cpu_stoker):
@@ -45,3 +46,11 @@ def test_a_size_that_a_profile_may_fix_is_a_warning(cpu_stoker):
 def test_a_missing_file_is_named(cpu_stoker):
     with pytest.raises(cpu_stoker.Refused, match=r"absent\.onnx"):
         cpu_stoker.call("check", "absent.onnx")
+
+
+@pytest.mark.parametrize("placeholder", ["?", "-1", "None"])
+def test_placeholders_do_not_tie_axes_together(cpu_stoker, placeholder):
+    network = model("(float[a, b] x) => (float[] y) { y = Relu(x) }")
+    for axis in network.graph.input[0].type.tensor_type.shape.dim:
+        axis.dim_param = placeholder
+    assert cpu_stoker.build(network, "--shapes=x:2x3").exists()

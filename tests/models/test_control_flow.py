@@ -86,6 +86,20 @@ MODELS = {
         (),
         [{"x": normal(300, 16), "w": normal(16, 8), "m": normal(300) + shift} for shift in (0, 9, -9)],
     ),
+    "a_cache_grows_in_a_loop": (
+        """g (int64 n, float[1, 16] k, float[1, 16] q) => (float[?, 16] y) {
+            y = Loop(n, "", k) <body = b (int64 i, bool go, float[?, 16] keys) => (bool on, float[?, 16] more) {
+                on = Identity(go)
+                turned = Transpose(keys)
+                scores = MatMul(q, turned)
+                weights = Softmax(scores)
+                mixed = MatMul(weights, keys)
+                more = Concat<axis = 0>(keys, mixed)
+            }>
+        }""",
+        (),
+        [{"n": np.array(n), "k": normal(1, 16), "q": normal(16)[None]} for n in (3, 9)],
+    ),
     "prefix_sums": (
         """g (int64[n] x) => (int64[n] y, int64[n] z) {
             axis = Constant<value_int = 0>()

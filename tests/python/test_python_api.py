@@ -140,6 +140,7 @@ def test_profiles_and_the_bindings_of_tensorrt_8():
     build.add_profile(x=[(5, 3), (6, 3), (8, 3)])
     engine = build.builder.build_engine(build.network, build.config)
     assert (list(engine), engine.num_bindings, engine["y"], engine[3]) == (["x", "y"], 4, 1, "y")
+    assert (engine["y [profile 1]"], engine["y [profile 2]"]) == (3, -1)
     assert (engine.binding_is_input("x"), engine.get_binding_dtype(1)) == (True, trt.float32)
     assert engine.get_profile_shape(1, 2) == engine.get_tensor_profile_shape("x", 1) == [(5, 3), (6, 3), (8, 3)]
 
@@ -150,6 +151,27 @@ def test_profiles_and_the_bindings_of_tensorrt_8():
     assert context.execute_async_v2(bindings=[None, 0, x.ctypes.data, y.ctypes.data], stream_handle=0)
     assert_array_equal(y, x * W)
     assert_array_equal(trt.Model(engine)(x)["y"], y)
+
+
+def test_a_shape_binding_of_tensorrt_8():
+    build = Build("(float[1] x, int64[2] size) => (float[h, w] y) { y = Expand(x, size) }")
+    profile = build.builder.create_optimization_profile()
+    profile.set_shape_input("size", [1, 1], [2, 2], [4, 4])
+    build.config.add_optimization_profile(profile)
+    context = build.engine().create_execution_context()
+    assert context.engine.get_profile_shape_input(0, 1) == [[1, 1], [2, 2], [4, 4]]
+    assert context.set_shape_input(1, (3, 2))
+    assert (context.get_shape(1), context.get_binding_shape(2)) == ([3, 2], (3, 2))
+    with pytest.raises(ValueError, match="number of values"):
+        context.set_shape_input(1, [3])
+
+
+def test_an_int8_input_with_a_range_is_refused():
+    build = Build("(float[3] x) => (float[3] y) { y = Relu(x) }")
+    build.network.get_input(0).dtype = trt.int8
+    build.network.get_input(0).dynamic_range = (-1, 1)
+    assert not build.plan()
+    assert "'x' cannot be INT8 with a dynamic range" in str(build.logger.errors)
 
 
 def test_a_profile_is_true_once_its_shapes_are_in_order():

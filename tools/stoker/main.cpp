@@ -75,7 +75,11 @@ std::unique_ptr<ICudaEngine> read_and_load(const Options& options, Console& cons
 
 void load_plugins(const std::vector<std::string>& libraries, Console& console) {
   checked(initLibNvInferPlugins(static_cast<nvinfer1::ILogger*>(&console), ""));
-  for (const std::string& library : libraries) checked(getPluginRegistry()->loadLibrary(library.c_str()));
+  for (const std::string& library : libraries) {
+    // What Stoker has of TensorRT's own plugins is built in.
+    if (!std::filesystem::path(library).filename().string().starts_with("libnvinfer_plugin.so"))
+      checked(getPluginRegistry()->loadLibrary(library.c_str()));
+  }
 }
 
 void run(const Options& options, Console& console) {

@@ -13,6 +13,8 @@
 namespace stoker::cpu {
 namespace {
 
+constexpr int64_t kLargestVaryingScratch = int64_t{1} << 29;  // elements
+
 /// The module lies beside the library, or in the lib folder next to a program that has Stoker linked in.
 onednn::Factory open_module() {
   const std::filesystem::path folder = os::own_folder();
@@ -74,7 +76,12 @@ class ProductKernel : public plan::Kernel {
 
   void run(const plan::Arguments& given) const override {
     std::vector<void*> slots(given.slots.begin(), given.slots.end());
-    for (const size_t offset : scratch_offsets_) slots.push_back(static_cast<std::byte*>(given.workspace) + offset);
+    std::vector<std::vector<float>> unbounded;
+    for (const std::optional<size_t>& offset : scratch_offsets_) {
+      if (!offset) unbounded.emplace_back(ir::evaluate(group_.slots[slots.size()].count, given.symbols));
+      slots.push_back(offset ? static_cast<std::byte*>(given.workspace) + *offset
+                             : static_cast<void*>(unbounded.back().data()));
+    }
     const plan::Arguments arguments{slots, given.symbols};
     const auto first = [&](const ir::View& view) {
       return static_cast<float*>(SizedView(group_, view, arguments).first);
@@ -91,11 +98,12 @@ class ProductKernel : public plan::Kernel {
  private:
   bool is_convolution() const { return !product_.window.empty(); }
 
-  /// A new f32 slot, in the workspace.
+  /// A new f32 slot. It lies in the workspace, unless nothing bounds its size: then each run allocates it.
   ir::View add_scratch(const ir::Shape& shape) {
     const ir::Expr count = ir::product(shape);
-    scratch_offsets_.push_back(workspace_bytes_);
-    workspace_bytes_ += plan::aligned(plan::most_bytes({.dtype = DType::f32, .count = count}));
+    const bool bounded = count.integer() || count.bounds().high < kLargestVaryingScratch;
+    scratch_offsets_.push_back(bounded ? std::optional(workspace_bytes_) : std::nullopt);
+    if (bounded) workspace_bytes_ += plan::aligned(plan::most_bytes({.dtype = DType::f32, .count = count}));
     group_.slots.push_back({.dtype = DType::f32, .count = count});
     return row_major(static_cast<int>(group_.slots.size()) - 1, shape);
   }
@@ -158,7 +166,7 @@ class ProductKernel : public plan::Kernel {
   bool constant_b_;
   std::unique_ptr<onednn::Multiplier> multiplier_;
   ir::View a_, b_, result_;
-  std::vector<size_t> scratch_offsets_;
+  std::vector<std::optional<size_t>> scratch_offsets_;
   size_t workspace_bytes_ = 0;
   std::vector<Routine> copies_;
   Routine epilogue_;

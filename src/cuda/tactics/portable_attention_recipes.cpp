@@ -65,16 +65,17 @@ struct Kernel {
     const int64_t steps = divide_up(keys, tiling.step_keys());
     // To multiply 16 x 16 x 16, and to make 16 x 16 keys or values ready for it.
     const auto [multiply, load] = attention.needs_full_precision() ? std::pair(96.0, 40.0)
-                                  : element_bytes() == 4 ? std::pair(32.0, 28.0) : std::pair(16.0, 5.0);
+                                  : element_bytes() == 4           ? std::pair(32.0, 28.0)
+                                                                   : std::pair(16.0, 5.0);
     const double key_block_cycles = tiling.row_blocks * (32 + multiply * operand_blocks) + load * operand_blocks;
     const double extra_cycles = tiling.key_blocks * attention.extra_softmax_cycles(keys, tiling.step_keys());
     const double end_cycles = 45.0 * operand_blocks * (tiling.key_warps > 1 ? 2 : 1);
-    const Effort effort{
-        .blocks = blocks,
-        .busy_cycles =
-            steps * (tiling.key_blocks * key_block_cycles + 50) + tiling.row_blocks * (extra_cycles + end_cycles),
-        .idle_cycles = 2200 + steps * (tiling.stages == 2 && steps > 2 ? 380.0 : 350.0),
-        .fetched_bytes = 1.0 * element_bytes() * (attention.depth() + attention.value_depth()) * (keys + tiling.queries())};
+    const Effort effort{.blocks = blocks,
+                        .busy_cycles = steps * (tiling.key_blocks * key_block_cycles + 50) +
+                                       tiling.row_blocks * (extra_cycles + end_cycles),
+                        .idle_cycles = 2200 + steps * (tiling.stages == 2 && steps > 2 ? 380.0 : 350.0),
+                        .fetched_bytes = 1.0 * element_bytes() * (attention.depth() + attention.value_depth()) *
+                                         (keys + tiling.queries())};
     return estimate_cycles(footprint(tiling), effort, target);
   }
 

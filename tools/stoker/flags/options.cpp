@@ -50,7 +50,7 @@ void add_builder_flag(CLI::App& app, const std::string& flag, nvinfer1::BuilderF
 
 void read_pool_sizes(const std::string& text, BuildOptions& build) {
   for (const auto& [pool, size] : parse_pairs(text)) {
-    if (pool != "workspace") fail("the only pool is workspace, not '{}'", pool);
+    if (pool != "workspace") fail("the only pool that can be limited is workspace, not '{}'", pool);
     build.workspace_bytes = parse_size(size);
   }
 }

@@ -120,10 +120,11 @@ class PortableAttention {
     }
   }
 
-  /// Fills the tile's lines with the head's rows from `first` on, and with zeros beyond `rows` and `kColumns`. The values,
-  /// whose tile is the transposed one, go in the order of their weights.
+  /// Fills the tile's lines with the head's rows from `first` on, and with zeros beyond `rows` and `kColumns`. The
+  /// values, whose tile is the transposed one, go in the order of their weights.
   template <int kColumns, int kRows, int kDepth, bool kValues>
-  STOKER_DEVICE void fetch(Tile<T, kRows, kDepth, kValues>& tile, const Heads<const T>& source, const Query& first, int rows) const {
+  STOKER_DEVICE void fetch(Tile<T, kRows, kDepth, kValues>& tile, const Heads<const T>& source, const Query& first,
+                           int rows) const {
     using Destination = Tile<T, kRows, kDepth, kValues>;
     constexpr int kLineChunks = Destination::kLength / kChunk<T>, kChunks = Destination::kLines * kLineChunks;
     // Where rounds are whole periods of the swizzle, their addresses differ by constants.
@@ -220,9 +221,11 @@ class PortableAttention {
     for (int key = 0; key < Rows::kKeyFragments; ++key) {
 #pragma unroll
       for (int column = 0; column < kValueBlocks; ++column) {
-        const Factor<Config> values(ring().v[stage].template fragment<Side::b, true>(16 * column, key_of(0) + kFragmentDepth * key));
+        const Factor<Config> values(
+            ring().v[stage].template fragment<Side::b, true>(16 * column, key_of(0) + kFragmentDepth * key));
 #pragma unroll
-        for (int row = 0; row < kRowBlocks; ++row) Factor<Config>(weights[row].blocks[key]).multiply(values, rows_[row].sums[column]);
+        for (int row = 0; row < kRowBlocks; ++row)
+          Factor<Config>(weights[row].blocks[key]).multiply(values, rows_[row].sums[column]);
       }
     }
   }
