@@ -92,7 +92,7 @@ class PyTorch(GpuFramework):
         return self._torch.empty(shape, dtype=self.dtype(dtype), device=self._device(gpu))
 
     def upload(self, array: Any, gpu: int) -> Any:
-        return self._torch.asarray(array, device=self._device(gpu), copy=True, requires_grad=False)
+        return self._torch.asarray(array, copy=True, requires_grad=False).to(self._device(gpu))
 
     def download(self, array: Any) -> Any:
         return array.cpu()
