@@ -50,7 +50,8 @@ class Writer {
 
   template <class Table>
   static Value tagged(Offset<Table> table) {
-    return {schema::AttributeValueTraits<Table>::enum_value, table.Union()};
+    constexpr schema::AttributeValue kKind = schema::AttributeValueTraits<Table>::enum_value;
+    return {kKind, table.Union()};
   }
   Value value_of(int64_t value) { return tagged(schema::CreateInteger(out_, value)); }
   Value value_of(float value) { return tagged(schema::CreateReal(out_, value)); }
