@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <mutex>
+#include <thread>
 
 #include "base/error.h"
 #include "base/os.h"
@@ -138,20 +139,26 @@ void Contests::compile() {
   const std::string phase = "Compiling kernels";
   const int total = static_cast<int>(work.size());
   report(settings_.progress, phase, 0, total);
-  std::mutex reporting;
   std::atomic<bool> stopped = false;
-  int done = 0;
+  std::atomic<int> done = 0;
+  // Only the caller's thread reports, since a monitor may keep its state there, as Python keeps an exception.
+  const std::thread::id caller = std::this_thread::get_id();
+  int reported = 0;
+  const auto catch_up = [&] {
+    while (reported < done) report(settings_.progress, phase, ++reported, total);
+  };
   os::parallel_for(total, [&](int64_t item) {
     if (stopped) return;
     work[item].first->compile(*work[item].second);
-    const std::lock_guard lock(reporting);
+    ++done;
     try {
-      if (!stopped) report(settings_.progress, phase, ++done, total);
+      if (std::this_thread::get_id() == caller) catch_up();
     } catch (...) {
       stopped = true;
       throw;
     }
   });
+  catch_up();
 }
 
 }  // namespace stoker::plan
