@@ -7,6 +7,7 @@ are dynamic, and one engine is checked at each of SIZES.
 from dataclasses import dataclass
 
 import numpy as np
+import onnx.parser
 import pytest
 from onnx import ValueInfoProto, helper, numpy_helper
 
@@ -338,3 +339,26 @@ def test_operator(stoker, model, inputs):
 def test_long_chains_of_steps_compile_for_the_gpu(compiler):
     for chain in (case("Det", x(2, 7, 7)), case("LogCumSumExp", x(2, 300), axis=1, opset=29)):
         assert "Dropped" not in compiler.call(compiler.source(chain.values[0]), "--target=sm_90", "--skipInference")
+
+
+@pytest.mark.parametrize(
+    ("node", "count"),
+    [
+        ("y = ReduceLogSumExp(x, axes)", 2),
+        ("y = ReduceMean<keepdims = 0>(x, axes)", 1),
+        ("y = ReduceMax<keepdims = 0>(x, axes)", 2),
+        ("a = Constant<value_ints = [1, -1]>() b = Constant<value_ints = [3, 9]>() y = Slice(x, a, b, axes)", 2),
+        ('pads = Constant<value_ints = [1, 0, 0, 2]>() y = Pad<mode = "edge">(x, pads, "", axes)', 2),
+        ("axis = Squeeze(axes) y = CumSum<reverse = 1>(x, axis)", 1),
+    ],
+)
+def test_axes_that_data_decides(stoker, node, count):
+    model = onnx.parser.parse_model(
+        f'<ir_version: 10, opset_import: ["": 21]> g (float[n, 4, 5] x, int64[{count}] axes) => (float[] y) {{{node}}}'
+    )
+    engine = stoker.build(model, "--minShapes=x:1x4x5", "--optShapes=x:2x4x5", "--maxShapes=x:9x4x5")
+    x = np.random.default_rng(0).normal(size=(3, 4, 5)).astype(np.float32)
+    for axes in ([0, 2], [-1, 1], [1, 0]):
+        stoker.check(model, {"x": x, "axes": np.array(axes[:count])}, engine=engine)
+    with pytest.raises(stoker.Refused, match="each axis must be from -3 to 2"):
+        stoker.run(engine, {"x": x, "axes": np.array([3, 0][:count])})

@@ -1,6 +1,7 @@
 // Operators that cut, join, repeat and pad.
 #include <algorithm>
 
+#include "ops/axes.h"
 #include "ops/table.h"
 
 namespace stoker::ops {
@@ -31,8 +32,7 @@ Results slice(Node& node) {
   const Tensor x = node.input(0);
   const Exprs starts = node.required_list("starts", 1);
   const Exprs ends = node.required_list("ends", 2);
-  const std::vector<int> axes =
-      wrap_axes(node.known_list("axes", 3).value_or(axis_range(0, std::ssize(starts))), x.rank());
+  const Axes axes(node, node.list("axes", 3).value_or(first_axes(starts.size())), x.rank());
   const Exprs steps = node.list("steps", 4).value_or(Exprs(starts.size(), 1));
   STOKER_CHECK(ends.size() == starts.size() && axes.size() == starts.size() && steps.size() == starts.size(),
                "'starts', 'ends', 'axes' and 'steps' differ in length");
@@ -40,23 +40,25 @@ Results slice(Node& node) {
   Shape shape = x.shape();
   Exprs origin(x.rank(), 0);
   Exprs stride(x.rank(), 1);
-  for (size_t k = 0; k < axes.size(); ++k) {
-    const Expr step = clamp(steps[k], -kFar, kFar);
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    if (axes.has(axis).is(0)) continue;
+    const Expr step = clamp(axes.pick(axis, steps, 1), -kFar, kFar);
     node.require(negation(equal(step, 0)), "a step is zero");
     const Expr forwards = less(0, step);
-    const Expr extent = shape[axes[k]];
+    const Expr extent = shape[axis];
     const auto place = [&](const Expr& given, int64_t least) {
       const Expr position = clamp(given, -kFar, kFar);
       return clamp(select(less(position, 0), position + extent, position), least, select(forwards, extent, extent - 1));
     };
-    const Expr start = place(starts[k], 0);
-    const Expr distance = select(forwards, place(ends[k], 0) - start, start - place(ends[k], -1));
-    shape[axes[k]] = maximum(ceil_div(distance, maximum(maximum(step, -step), 1)), 0);
-    origin[axes[k]] = start;
-    stride[axes[k]] = step;
+    const Expr start = place(axes.pick(axis, starts, 0), 0);
+    const Expr end = axes.pick(axis, ends, kFar);
+    const Expr distance = select(forwards, place(end, 0) - start, start - place(end, -1));
+    shape[axis] = maximum(ceil_div(distance, maximum(maximum(step, -step), 1)), 0);
+    origin[axis] = start;
+    stride[axis] = step;
   }
   return node.map(x.dtype(), shape, [&](Index i) {
-    for (const int axis : axes) i[axis] = origin[axis] + i[axis] * stride[axis];
+    for (int axis = 0; axis < x.rank(); ++axis) i[axis] = origin[axis] + i[axis] * stride[axis];
     return x(i);
   });
 }
@@ -103,13 +105,13 @@ Tensor padded(Node& node, const Tensor& x, const Exprs& before, const Exprs& aft
 Results pad(Node& node) {
   const Tensor x = node.input(0);
   const Exprs pads = node.required_list("pads", 1);
-  const std::vector<int> axes = wrap_axes(node.known_list("axes", 3).value_or(axis_range(0, x.rank())), x.rank());
+  const Axes axes(node, node.list("axes", 3).value_or(first_axes(x.rank())), x.rank());
   STOKER_CHECK(pads.size() == 2 * axes.size(), "{} pads do not fit {} axes", pads.size(), axes.size());
-  Exprs before(x.rank(), 0);
-  Exprs after(x.rank(), 0);
-  for (size_t k = 0; k < axes.size(); ++k) {
-    before[axes[k]] = pads[k];
-    after[axes[k]] = pads[axes.size() + k];
+  Exprs before;
+  Exprs after;
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    before.push_back(axes.pick(axis, pads, 0));
+    after.push_back(axes.pick(axis, std::span(pads).last(axes.size()), 0));
   }
   const std::optional<Tensor> value = node.optional_input(2);
   const Expr filler = value && !value->count().is(0) ? value->item() : ir::constant(node.real("value", 0), x.dtype());

@@ -1,5 +1,8 @@
 // Operators that fold along axes.
+#include <utility>
+
 #include "ir/calls.h"
+#include "ops/axes.h"
 #include "ops/rows.h"
 #include "ops/scan.h"
 #include "ops/table.h"
@@ -14,12 +17,44 @@ Tensor keep_or_drop_axes(Node& node, const Rows& rows, const Tensor& statistic) 
   return node.flag("keepdims", true) ? statistic : rows.squeeze(statistic);
 }
 
+/// Where data decides the axes, each is seen as two, one kept and one folded, of which one or the other has extent 1.
+Tensor reduce_chosen_axes(Node& node, const Tensor& x, const Axes& axes, const Statistic& statistic) {
+  const int rank = x.rank();
+  Shape kept;
+  Shape folded;
+  for (int axis = 0; axis < rank; ++axis) {
+    kept.push_back(select(axes.has(axis), 1, x.extent(axis)));
+    folded.push_back(select(axes.has(axis), x.extent(axis), 1));
+  }
+  const Tensor doubled = node.map(x.dtype(), join({kept, folded}), [&](const Index& i) {
+    Index source;
+    for (int axis = 0; axis < rank; ++axis) source.push_back(i[axis] + i[rank + axis]);
+    return x(source);
+  });
+  const Rows rows(doubled, wrap_axes(axis_range(rank, 2L * rank), 2L * rank));
+  const Tensor result = rows.squeeze(statistic(doubled, rows).cast_to(x.dtype()));
+  if (node.flag("keepdims", true)) return result;
+
+  STOKER_CHECK(std::cmp_less_equal(axes.size(), rank), "{} axes do not fit {}", axes.size(), x.describe());
+  Shape shape(rank - axes.size(), 1);
+  Expr place = 0;
+  for (int axis = 0; axis < rank; ++axis) {
+    for (int64_t k = 0; k < std::ssize(shape); ++k)
+      shape[k] = select(both(negation(axes.has(axis)), equal(place, k)), x.extent(axis), shape[k]);
+    place = place + select(axes.has(axis), 0, 1);
+  }
+  return node.map(x.dtype(), shape, [&](const Index& i) { return result(unflatten(flatten(i, shape), kept)); });
+}
+
 auto reduction(const Statistic& statistic) {
   return [statistic](Node& node) {
     const Tensor x = node.input(0);
-    Node::Ints axes = node.known_list("axes", 1).value_or(Node::Ints{});
-    if (!node.flag("noop_with_empty_axes") && axes.empty()) axes = axis_range(0, x.rank());
-    const Rows rows(x, wrap_axes(axes, x.rank()));
+    Exprs named = node.list("axes", 1).value_or(Exprs{});
+    if (!node.flag("noop_with_empty_axes") && named.empty()) named = first_axes(x.rank());
+    const Axes axes(node, named, x.rank());
+    const auto& constants = axes.constants();
+    if (!constants) return reduce_chosen_axes(node, x, axes, statistic);
+    const Rows rows(x, *constants);
     return keep_or_drop_axes(node, rows, statistic(x, rows).cast_to(x.dtype()));
   };
 }
@@ -127,16 +162,25 @@ Tensor hardmax(Node& node, const Tensor& x, int axis) {
                   [&](const Index& i) { return cast(equal(i[axis], rows.read(best, i)), x.dtype()); });
 }
 
+Tensor accumulated(Node& node, const Tensor& x, int axis, Op combiner) {
+  const bool reverse = node.flag("reverse");
+  const Tensor totals = scan(node, reverse ? x.reversed(axis) : x, axis, combiner);
+  const int lag = node.flag("exclusive") ? 1 : 0;
+  return node.map(x.dtype(), x.shape(), [&](const Index& i) {
+    const Expr last = (reverse ? x.extent(axis) - 1 - i[axis] : i[axis]) - lag;
+    return select(less(last, 0), identity_of(combiner, ir::arithmetic_type(x.dtype())), totals(with(i, axis, last)));
+  });
+}
+
 auto cumulative(Op combiner) {
   return [combiner](Node& node) {
     const Tensor x = node.input(0);
-    const int axis = x.axis(known(known_item(node.input(1)), "the axis"));
-    const bool reverse = node.flag("reverse");
-    const Tensor totals = scan(node, reverse ? x.reversed(axis) : x, axis, combiner);
-    const int lag = node.flag("exclusive") ? 1 : 0;
+    const Axes axes(node, {known_item(node.input(1))}, x.rank());
     return node.map(x.dtype(), x.shape(), [&](const Index& i) {
-      const Expr last = (reverse ? x.extent(axis) - 1 - i[axis] : i[axis]) - lag;
-      return select(less(last, 0), identity_of(combiner, ir::arithmetic_type(x.dtype())), totals(with(i, axis, last)));
+      Expr element = ir::constant(0, x.dtype());
+      for (int axis = 0; axis < x.rank(); ++axis)
+        if (!axes.has(axis).is(0)) element = select(axes.has(axis), accumulated(node, x, axis, combiner)(i), element);
+      return element;
     });
   };
 }
