@@ -11,7 +11,7 @@ namespace {
 class Generator {
  public:
   /// A node with a seed draws the same numbers in every run. One without takes its seed from the clock.
-  Generator(Node& node, std::optional<int64_t> seed) {
+  Generator(Node& node, const std::optional<int64_t>& seed) {
     if (seed) {
       seed_ = mixed(ir::cast(*seed, DType::u64));
       return;
