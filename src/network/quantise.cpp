@@ -5,6 +5,7 @@
 #include <set>
 #include <string_view>
 
+#include "base/largest_level.h"
 #include "network/pins.h"
 #include "network/structure.h"
 
@@ -125,8 +126,8 @@ TensorId add_round_trip(Network& network, TensorId source, DType dtype, float ra
     network.nodes.push_back({name, "", op, kOpset, std::move(inputs), {tensor(op)}});
     return network.nodes.back().outputs[0];
   };
-  const float largest_level = dtype == DType::i8 ? 127 : dtype == DType::u8 ? 255 : 448;
-  const TensorId scale = tensor("scale", HostTensor{DType::f32, {}, Bytes::adopt(std::vector{range / largest_level})});
+  const float step = range / largest_level(dtype);
+  const TensorId scale = tensor("scale", HostTensor{DType::f32, {}, Bytes::adopt(std::vector{step})});
   const TensorId zero = tensor("zero", HostTensor{dtype, {}, Bytes::adopt(std::vector{std::byte{0}})});
   const TensorId levels = node("QuantizeLinear", {source, scale, zero});
   return node("CastLike", {node("DequantizeLinear", {levels, scale, zero}), source});

@@ -1,8 +1,8 @@
 // A product of (a - zero) * scale and weights * scales[column] is a product of a and the weights, in 8 bits, that its
 // epilogue scales and shifts.
 #include <algorithm>
-#include <cmath>
 
+#include "base/largest_level.h"
 #include "ir/levels.h"
 #include "passes/dequantised.h"
 #include "passes/passes.h"
@@ -60,7 +60,7 @@ class LevelProduct {
         index[weights_column_] = column[0];
         return apply(Op::abs, {graph_.at(weights, index)});
       });
-      return select(less(largest, ir::real(kNegligible)), 1, largest / saturate(ir::real(INFINITY), type));
+      return select(less(largest, ir::real(kNegligible)), 1, largest / ir::real(largest_level(type)));
     });
     const Index index = indices_of(shape);
     const Expr scale = graph_.at(scales, {index[weights_column_]});

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <unordered_map>
 
+#include "base/largest_level.h"
 #include "ir/element_type.h"
 #include "ir/levels.h"
 #include "passes/rewriter.h"
@@ -101,8 +102,7 @@ void TypicalSizes::measure(Value value, const Ranges& bounds) {
     measure_product(node, size);
   }
   if (size.has_data && ir::is_level_type(node.dtype))
-    size.typical =
-        std::max(size.typical, ir::saturate(ir::real(INFINITY), node.dtype).real().value_or(0) / kPeakOverTypical);
+    size.typical = std::max(size.typical, largest_level(node.dtype) / kPeakOverTypical);
   sizes_[value] = size;
 }
 
