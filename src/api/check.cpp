@@ -27,10 +27,16 @@ std::string describe(const network::Tensor& tensor) {
 
 /// Whether the obstacle stays when the inputs' shapes are fixed.
 bool outlasts_a_profile(network::Network network, const std::string& obstacle) {
+  bool is_static = true;
   for (const network::TensorId id : network.inputs)
     if (auto& shape = network.tensors[id].shape)
       for (Dimension& dimension : *shape)
-        if (dimension.extent < 0) dimension = {2};
+        if (dimension.extent < 0) {
+          dimension = {2};
+          is_static = false;
+        }
+  if (is_static) return true;
+
   ops::TypeInference inference(network);
   return std::ranges::any_of(network.outputs, [&](network::TensorId id) {
     try {
