@@ -10,26 +10,32 @@
 
 #include "NvInferVersion.h"
 #include "base/error.h"
+#include "base/git_lfs.h"
+#include "base/largest_level.h"
 
 namespace stoker::accuracy {
 namespace {
 
-constexpr float kLargestLevel = 127;
+constexpr float kLargestLevel = largest_level(DType::i8);
 constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-constexpr std::string_view kBlanks(" \t\r\0", 4);
+constexpr std::string_view kLineEnds = "\r\n";
+constexpr std::string_view kBlanks(" \t\0", 3);
 
 std::string_view take_line(std::string_view& text) {
-  const std::string_view line = text.substr(0, text.find('\n'));
-  text.remove_prefix(std::min(line.size() + 1, text.size()));
+  const std::string_view line = text.substr(0, text.find_first_of(kLineEnds));
+  text.remove_prefix(line.size());
+  text.remove_prefix(text.starts_with("\r\n") ? 2 : std::min<size_t>(1, text.size()));
   return line.substr(0, line.find_last_not_of(kBlanks) + 1);
 }
 
 }  // namespace
 
 Ranges read_cache(std::string_view text) {
+  refuse_lfs_pointer(text, "the calibration cache");
   if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
-  STOKER_CHECK(take_line(text).starts_with("TRT-"),
-               "the calibration cache must start with a line such as TRT-101600-EntropyCalibration2");
+  STOKER_CHECK(
+      take_line(text).starts_with("TRT-"),
+      "the calibration cache must be UTF-8 text, and start with a line such as TRT-101600-EntropyCalibration2");
   Ranges ranges;
   for (int number = 2; !text.empty(); ++number) {
     const std::string_view line = take_line(text);
@@ -53,7 +59,8 @@ Ranges read_cache(std::string_view text) {
 std::string write_cache(const Ranges& ranges, std::string_view algorithm) {
   std::string text = fmt::format("TRT-{}-{}\n", NV_TENSORRT_VERSION, algorithm);
   for (const auto& [name, range] : ranges)
-    text += fmt::format("{}: {:08x}\n", name, std::bit_cast<uint32_t>(range / kLargestLevel));
+    if (name.find_first_of(kLineEnds) == std::string::npos)  // such a name would be read as two lines
+      text += fmt::format("{}: {:08x}\n", name, std::bit_cast<uint32_t>(range / kLargestLevel));
   return text;
 }
 

@@ -5,6 +5,7 @@
 #include <set>
 #include <unordered_map>
 
+#include "base/git_lfs.h"
 #include "base/os.h"
 #include "network/structure.h"
 #include "onnx/schema.h"
@@ -327,8 +328,7 @@ network::Network read_network(const Message& source, TensorReader& tensors) {
 
 network::Network read_model(const Bytes& bytes, const std::string& subject, TensorReader& tensors) {
   STOKER_CHECK(!bytes.empty(), "{} is empty", subject);
-  STOKER_CHECK(!bytes.text().starts_with("version https://git-lfs"),
-               "{} is a Git LFS pointer, not the model itself; fetch it with 'git lfs pull'", subject);
+  refuse_lfs_pointer(bytes.text(), subject);
   // Writers put the IR version first, which tells a damaged model from a file of another kind.
   const bool starts_as_model = bytes.data()[0] == std::byte{schema::model::ir_version << 3};
   try {

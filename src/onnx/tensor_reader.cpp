@@ -5,6 +5,7 @@
 #include <charconv>
 #include <cstring>
 
+#include "base/git_lfs.h"
 #include "base/os.h"
 #include "onnx/schema.h"
 
@@ -142,7 +143,9 @@ const Bytes& TensorReader::file(const std::string& location) {
     const fs::path path = folders_.front() / location;
     STOKER_CHECK(std::ranges::any_of(folders_, [&](const fs::path& folder) { return is_inside(path, folder); }),
                  "its data is in '{}', which is outside the model's folder", location);
-    files_.emplace(location, os::map_file(path));
+    const Bytes content = os::map_file(path);
+    refuse_lfs_pointer(content.text(), fmt::format("its data's file '{}'", location));
+    files_.emplace(location, content);
   }
   return files_.at(location);
 }

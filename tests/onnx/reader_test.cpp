@@ -148,6 +148,8 @@ TEST_F(Files, ExternalDataIsFoundBesideTheModel) {
   EXPECT_THAT([&] { weights_at("data/w.bin", "6"); }, fails_with("that file has only 8"));
   EXPECT_THAT([&] { weights_at("data/w.bin", "-1"); }, fails_with("not a number of bytes"));
   EXPECT_THAT([&] { weights_at("absent.bin"); }, fails_with("absent.bin': No such file"));
+  write("model/pointer.bin", "version https://git-lfs.github.com/spec/v1\n");
+  EXPECT_THAT([&] { weights_at("pointer.bin"); }, fails_with("'pointer.bin' is a Git LFS pointer"));
   expect_refusal(external_model("data/w.bin"), "folder is not known");
 }
 

@@ -59,6 +59,7 @@ def test_methods_treat_an_outlier_differently(stoker, flags, least, most):
     [
         bytes,
         lambda text: b"\xef\xbb\xbf" + text.replace(b"\n", b"\r\n"),
+        lambda text: text.replace(b"\n", b"\r"),
         lambda text: text + b"\n(other: 3) x: 3c010a14",
     ],
 )
@@ -75,9 +76,10 @@ def test_a_cache_gives_the_engine_that_calibration_did(cpu_stoker, resave):
     ("text", "message"),
     [
         ("", "missing or empty"),
-        ("x: 3c010a14\n", "must start with"),
+        ("x: 3c010a14\n", "start with a line"),
+        ("version https://git-lfs.github.com/spec/v1\n", "Git LFS pointer"),
         ("TRT-8601-EntropyCalibration2\nx: 3c010a14\nact: 3c01\n", "line 3"),
-        ("TRT-8601-EntropyCalibration2\nx: bc010a14\n", "line 2"),
+        ("TRT-8601-EntropyCalibration2\r\nx: bc010a14\r\n", "line 2"),
         ("TRT-8601-EntropyCalibration2\nimages: 3c010a14\n", "another model's"),
     ],
 )
@@ -86,7 +88,7 @@ def test_a_bad_cache_is_refused_and_left_alone(cpu_stoker, text, message):
     cache.write_text(text)
     with pytest.raises(cpu_stoker.Refused, match=message):
         build(cpu_stoker, three_layers(), "--int8", f"--calib={cache}")
-    assert cache.read_text() == text
+    assert cache.read_bytes().decode() == text
 
 
 def test_a_cache_with_gaps_warns(cpu_stoker):

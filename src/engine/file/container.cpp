@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "base/error.h"
+#include "base/git_lfs.h"
 #include "base/hash.h"
 #include "base/os.h"
 
@@ -86,8 +87,7 @@ size_t json_prefix_size(std::string_view file) {
                prefix);
   STOKER_CHECK(!file.starts_with("ftrt") && !file.starts_with("ptrt"),
                "this is a TensorRT engine, which Stoker cannot load; build the engine again from its ONNX model");
-  STOKER_CHECK(!file.starts_with("version https://git-lfs"),
-               "this is a Git LFS pointer, not an engine; fetch the real file with `git lfs pull`");
+  refuse_lfs_pointer(file, "this");
   fail("this is not a Stoker engine: it does not begin with an engine's signature{}",
        file.starts_with('\x08') ? "; if it is an ONNX model, build an engine from it first" : "");
 }
