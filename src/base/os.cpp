@@ -20,6 +20,15 @@ namespace {
 
 std::string last_error() { return std::generic_category().message(errno); }
 
+/// A clause for a message; empty if the system does not say.
+std::string free_memory() {
+  std::ifstream table("/proc/meminfo");
+  uint64_t kibibytes = 0;
+  for (std::string word; table >> word;)
+    if (word == "MemAvailable:" && table >> kibibytes) return fmt::format(", with {} bytes free", kibibytes << 10);
+  return "";
+}
+
 }  // namespace
 
 Bytes map_file(const std::string& path) {
@@ -40,7 +49,10 @@ Bytes map_file(const std::string& path) {
 std::shared_ptr<std::byte> allocate_pages(size_t bytes) {
   if (bytes == 0) return nullptr;
   void* data = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  STOKER_CHECK(data != MAP_FAILED, "cannot allocate {} bytes of host memory: {}", bytes, last_error());
+  if (data == MAP_FAILED) {
+    const std::string cause = last_error();
+    fail("cannot allocate {} bytes of host memory{}: {}", bytes, free_memory(), cause);
+  }
   madvise(data, bytes, MADV_HUGEPAGE);
   return {static_cast<std::byte*>(data), [bytes](std::byte* pages) { munmap(pages, bytes); }};
 }

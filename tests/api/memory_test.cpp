@@ -115,7 +115,7 @@ TEST_F(Memory, AContextCanHoldJustWhatItsProfileNeeds) {
 TEST_F(Memory, RunningOutSaysHowMuchWasWanted) {
   const auto device = own(stoker::openDevice(*config));
   EXPECT_EQ(device->allocate(size_t{1} << 60), nullptr);
-  expect_error({"1152921504606846976 bytes", device->isGpu() ? "bytes free" : "host memory"});
+  expect_error({"1152921504606846976 bytes", device->isGpu() ? "GPU memory" : "host memory", "bytes free"});
   EXPECT_NE(own(device->allocate(1)), nullptr);
 }
 
