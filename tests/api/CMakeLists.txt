@@ -1,5 +1,6 @@
 stoker_tests(api stoker)
 target_include_directories(test_api SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
+target_compile_definitions(test_api PRIVATE STOKER_FIXTURES="${PROJECT_SOURCE_DIR}/tests/engine/fixtures")
 add_subdirectory(plugins)
 if(CUDAToolkit_FOUND)
   add_subdirectory(cuda)

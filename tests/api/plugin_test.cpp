@@ -115,6 +115,22 @@ TEST_F(Plugins, V2IsConfiguredSerialisedAndInitialisedOnce) {
                          {"alive", 2}, {"initialize", 2}, {"terminate", 2}, {"attach", 2}, {"detach", 2}}));
 }
 
+// The fixture has Repeat(2) and a DynamicSum with an offset of 100 on `x`, and Above(2.5) on `row`. It must open for
+// ever, so it is never written again.
+TEST_F(Plugins, InAnEngineOfFormatVersionOneRun) {
+  const PluginRegistrar<V3Creator<Repeat>> repeats;
+  const PluginRegistrar<V3Creator<Above>> thresholds;
+  const PluginRegistrar<V2Creator<DynamicSum>> sums;
+  const auto engine = own(stoker::loadFile(*runtime, STOKER_FIXTURES "/format_1_plugins.engine"));
+  ASSERT_TRUE(engine);
+  const auto context = own(engine->createExecutionContext());
+  context->setInputShape("x", Dims2(1, 3));
+  Feed outputs = run(*context, {{"x", {1, 2, 3}}, {"row", {5, 1, 3, 2, 4}}});
+  EXPECT_THAT(outputs["repeated"], ElementsAre(1, 2, 3, 1, 2, 3));
+  EXPECT_THAT(outputs["above"], ElementsAre(5, 3, 4));
+  EXPECT_THAT(outputs["sums"], ElementsAre(106));
+}
+
 TEST_F(Plugins, TypesAreConvertedToThoseThatAPluginTakes) {
   const PluginRegistrar<V2Creator<DynamicSum>> registrar;
   config->setFlag(BuilderFlag::kFP16);
