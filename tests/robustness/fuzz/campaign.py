@@ -3,8 +3,10 @@
 import argparse
 import io
 import os
+import signal
 import subprocess
 import sys
+import time
 from functools import partial
 from pathlib import Path
 
@@ -16,8 +18,8 @@ TESTS = Path(__file__).parents[2]
 sys.path += [str(TESTS), str(TESTS / "models")]
 MOST_BYTES = 6000
 EDGES = (0, -1, 2**31, 2**62, 2**63 - 1, -(2**63))
-# A run of the sanitized code is some 20 times slower than a plain one.
-LIMITS = ("-timeout=20", "-rss_limit_mb=3000", f"-max_len={MOST_BYTES}", "-print_final_stats=1", "-print_funcs=0")
+# A run of the sanitized code is some 20 times slower than a plain one, and libFuzzer's timeout is by the clock.
+LIMITS = ("-timeout=90", "-rss_limit_mb=3000", f"-max_len={MOST_BYTES}", "-print_final_stats=1", "-print_funcs=0")
 
 
 def models():
@@ -110,11 +112,28 @@ def flags():
     return [b"a:1x3x224x224,b:8", b"'x:0,y':2x0, *:scalar", b"in*put:0:4x4", b"workspace:1.5GiB,workspace2:512"]
 
 
+def cpu_seconds(process):
+    user, system = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+
+def fuzz(words, seconds):
+    """Whether the fuzzer finds nothing in that much CPU time, which a busy machine does not shorten."""
+    environment = {"OMP_NUM_THREADS": "1", "ASAN_OPTIONS": "intercept_tls_get_addr=0", **os.environ}
+    with subprocess.Popen(words, env=environment) as fuzzer:
+        used = 0
+        while fuzzer.poll() is None and (used := cpu_seconds(fuzzer)) < seconds:
+            time.sleep(1)
+        fuzzer.send_signal(signal.SIGUSR1)  # libFuzzer ends after its current input
+    print(f"{words[0].name}: {used:.0f} s of CPU time", flush=True)
+    return fuzzer.returncode == 0
+
+
 def main():
     makers = {"onnx": models, "engine": engines, "numpy": arrays, "calibration_cache": caches, "flags": flags}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=Path, help="a build folder with STOKER_FUZZ; corpora and findings go there")
-    parser.add_argument("--seconds", type=int, default=900, help="for each target; 0 only makes the seeds")
+    parser.add_argument("--seconds", type=int, default=900, help="of CPU time, for each target; 0 only makes the seeds")
     parser.add_argument("--only", nargs="+", choices=makers, default=list(makers))
     parser.add_argument("--stoker", type=Path, help="the command that builds the seed engines")
     options = parser.parse_args()
@@ -132,8 +151,7 @@ def main():
     for name in options.only if options.seconds else []:
         words = [options.build / f"bin/fuzz_{name}", folder / name, f"-artifact_prefix={folder}/{name}-", *LIMITS]
         words += [folder / "onnx_edges"] if name == "onnx" else []
-        environment = os.environ | {"OMP_NUM_THREADS": "1", "ASAN_OPTIONS": "intercept_tls_get_addr=0"}
-        if subprocess.run([*words, f"-max_total_time={options.seconds}"], env=environment, check=False).returncode:
+        if not fuzz(words, options.seconds):
             failed.append(name)
     sys.exit(f"Findings in {folder}: {', '.join(failed)}" if failed else 0)
 
