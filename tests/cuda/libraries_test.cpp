@@ -1,6 +1,8 @@
 // The cuBLASLt and cuDNN tactics.
 #include <gmock/gmock.h>
 
+#include <future>
+
 #include "cuda/device.h"
 #include "cuda/harness.h"
 #include "cuda/libraries/library_tactic.h"
@@ -88,6 +90,9 @@ TEST(LibraryOffers, DependOnTheProductAndTheRequest) {
   EXPECT_THAT(
       libraries_offered(with_gelu(conv_group(kHalf, {1, 56, 56, 64}, 64, {lopsided, lopsided}), kHalf), "sm_86"),
       IsEmpty());
+  const ir::WindowAxis leaping{.size = 3, .stride = (int64_t{1} << 32) + 1, .before = 1, .after = 1};
+  EXPECT_THAT(libraries_offered(with_gelu(conv_group(kHalf, {8, 56, 56, 64}, 64, {leaping, kThree}), kHalf), "sm_86"),
+              IsEmpty());
 }
 
 TEST(LibraryOffers, AreFewBesideTheHopperKernels) {
@@ -111,6 +116,16 @@ class Library : public KernelTest {
     } catch (const plan::Declined&) {
       return false;
     }
+  }
+
+  /// Null also for a tactic of another family.
+  std::unique_ptr<plan::Kernel> loaded_unless_declined(plan::Tactic& tactic) const try {
+    if (!tactic.name().starts_with(family)) return nullptr;
+    plan::Binaries binaries;
+    tactic.compile(binaries);
+    return tactic.load(binaries);
+  } catch (const plan::Declined&) {
+    return nullptr;
   }
 
   void check_each_epilogue(const ir::Group& product, DType dtype) {
@@ -153,6 +168,50 @@ TEST_P(Library, CudnnConvolves) {
     check(with_gelu(conv_group(dtype, {1, 9, 9, 32}, 32, {kThree, kThree}, /*groups=*/2), dtype));
   }
   check_each_epilogue(conv_group(kHalf, {2, 20, 16}, 16, {kThree}), kHalf);
+}
+
+// An engine that was built for another GPU takes the first tactic that loads.
+TEST_P(Library, CudnnDeclinesAsItLoadsOrNotAtAll) {
+  if (!use("cudnn", {"libcudnn.so.9"})) GTEST_SKIP() << "cuDNN is not installed";
+  const ir::WindowAxis sparse{.size = 3, .stride = 2, .dilation = 2, .before = 2, .after = 2};
+  int loaded = 0;
+  for (const DType dtype : {DType::f32, kHalf}) {
+    for (const ir::Group& product : {conv_group(dtype, {1, 9, 9, 3}, 5, {sparse, kThree}),
+                                     conv_group(dtype, {1, 5, 6, 7, 8}, 8, {kThree, kThree, kThree}),
+                                     conv_group(dtype, {1, 5, 6, 7, 3}, 5, {sparse, kThree, kThree})}) {
+      const ir::Group group = with_residual_relu(product, dtype);
+      const Trial trial(group);
+      for (const auto& tactic : device().tactics(group, request)) {
+        const std::unique_ptr<plan::Kernel> kernel = loaded_unless_declined(*tactic);
+        if (!kernel) continue;
+        EXPECT_TRUE(trial.matches(trial.run(device(), *kernel))) << tactic->name();
+        ++loaded;
+      }
+    }
+  }
+  EXPECT_GT(loaded, 0);
+}
+
+// Contexts share a library's handle, and with it any streams that the library forks for the groups of a convolution.
+TEST_P(Library, ServesOneThreadWhileAnotherRecords) {
+  if (!use("cu", {"libcudnn.so.9"})) GTEST_SKIP() << "cuDNN is not installed";
+  for (const ir::Group& group : {with_gelu(conv_group(kHalf, {1, 9, 9, 96}, 96, {kThree, kThree}, /*groups=*/4), kHalf),
+                                 with_gelu(conv_group(DType::f32, {1, 9, 9, 15}, 21, {kThree, kThree}, 3), DType::f32),
+                                 with_residual_relu(matmul_group(kHalf, 1, 64, 64, 4096), kHalf)}) {
+    const Trial trial(group);
+    for (const auto& tactic : device().tactics(group, request)) {
+      const std::unique_ptr<plan::Kernel> kernel = loaded_unless_declined(*tactic);
+      if (!kernel) continue;
+      const plan::Memory memory = device().allocate(kernel->workspace_bytes() + (1 << 20));
+      const std::vector slots(group.slots.size(), memory.get());
+      SlotData result;
+      device().record([&](plan::Stream stream) {
+        kernel->run({slots, {}, memory.get(), stream});
+        result = std::async(std::launch::async, [&] { return trial.run(device(), *kernel); }).get();
+      });
+      EXPECT_TRUE(trial.matches(result)) << tactic->name();
+    }
+  }
 }
 
 STOKER_RUN_ON(Library, std::vector{gpu_machines().front()});

@@ -4,6 +4,8 @@
 #include <limits>
 
 #include "cuda/libraries/cudnn_api.h"
+#include "cuda/runtime/streams.h"
+#include "plan/arena.h"
 
 namespace stoker::cuda {
 namespace {
@@ -16,10 +18,7 @@ struct Api {
 };
 
 const Api& api() {
-  static const Api functions = [] {
-    open_optional_library(versions_for_driver("libcublasLt.so"));  // cuDNN asks the loader for it by name.
-    return Api{open_optional_library({"libcudnn.so.9"})};
-  }();
+  static const Api functions{open_cudnn()};
   return functions;
 }
 
@@ -53,6 +52,12 @@ bool is_dense(const ir::View& view) {
          ir::divisible(view.offset, ir::kBufferAlignment);
 }
 
+/// Whether cuDNN's ints hold the window, and every position that it reaches.
+bool fits_ints(const ir::WindowAxis& axis, const ir::Expr& extent) {
+  const auto fits = [](const ir::Expr& size) { return size.integer() >= 0 && size.integer() <= INT32_MAX; };
+  return fits(axis.before) && fits(axis.stride) && fits(axis.dilation) && fits(extent + axis.before + axis.after);
+}
+
 std::optional<Convolution> convolution_of(const ir::Group& group) {
   const auto& [a, b, window, tf32, packing, keys] = *group.as<ir::Product>();
   const auto domain = static_domain(group);
@@ -74,7 +79,8 @@ std::optional<Convolution> convolution_of(const ir::Group& group) {
     const ir::Expr& extent = a.shape[1 + axis];
     ir::WindowAxis even = window[axis];
     even.after = even.before;
-    if (value(even.before) < 0 || even.output_extent(extent) != window[axis].output_extent(extent)) return std::nullopt;
+    if (!fits_ints(even, extent) || even.output_extent(extent) != window[axis].output_extent(extent))
+      return std::nullopt;
     convolution.add_axis(even, extent);
   }
   return convolution;
@@ -108,28 +114,28 @@ class ConvolutionKernel final : public plan::Kernel {
         bias_(describe_bias()),
         filter_(describe_filter()),
         convolution_(describe_convolution()),
-        activation_(describe_activation()) {
-    const Context::Scope scope(context_);
-    const std::lock_guard lock(handle_->in_use);
-    check(api().cudnnGetConvolutionForwardWorkspaceSize.status(handle_->get(), input_.get(), filter_.get(),
-                                                               convolution_.get(), output_.get(), algorithm_,
-                                                               &workspace_bytes_),
-          "plan");
+        activation_(describe_activation()),
+        workspace_bytes_(workspace_needed()) {
+    if (stores_.bias) rehearse();
   }
 
   size_t workspace_bytes() const override { return workspace_bytes_; }
 
   void run(const plan::Arguments& arguments) const override {
+    issue([&](const Matrix& matrix) { return address_of(matrix, arguments); }, arguments.workspace, arguments.stream);
+  }
+
+ private:
+  void issue(const std::function<void*(const Matrix&)>& at, void* workspace, plan::Stream stream) const {
     const LibraryScope scope(context_);
     const std::lock_guard lock(handle_->in_use);
-    api().cudnnSetStream(handle_->get(), arguments.stream);
-    const auto at = [&](const Matrix& matrix) { return address_of(matrix, arguments); };
+    api().cudnnSetStream(handle_->get(), stream);
     const float one = 1;
     const float residual_weight = stores_.residual ? 1 : 0;
     const auto convolve = [&](const auto& function, auto... results) {
       check(function.status(handle_->get(), &one, input_.get(), at(sizes_.input), filter_.get(), at(sizes_.filter),
-                            convolution_.get(), algorithm_, arguments.workspace, workspace_bytes_, &residual_weight,
-                            results..., output_.get(), at(stores_.out)),
+                            convolution_.get(), algorithm_, workspace, workspace_bytes_, &residual_weight, results...,
+                            output_.get(), at(stores_.out)),
             "run");
     };
     if (!stores_.bias) return convolve(api().cudnnConvolutionForward);
@@ -137,7 +143,31 @@ class ConvolutionKernel final : public plan::Kernel {
              bias_.get(), at(*stores_.bias), activation_.get());
   }
 
- private:
+  size_t workspace_needed() const {
+    const Context::Scope scope(context_);
+    const std::lock_guard lock(handle_->in_use);
+    api().cudnnSetStream(handle_->get(), nullptr);  // the last one may be gone, or in another thread's capture
+    size_t bytes = 0;
+    check(api().cudnnGetConvolutionForwardWorkspaceSize.status(handle_->get(), input_.get(), filter_.get(),
+                                                               convolution_.get(), output_.get(), algorithm_, &bytes),
+          "plan");
+    return bytes;
+  }
+
+  /// cuDNN tells whether it can fuse only when it is called, and an engine may be loaded where its tactics have never
+  /// run. So the call is made once, into a graph that is thrown away.
+  void rehearse() const {
+    const auto bytes_of = [&](const std::vector<int>& extents) {
+      return plan::aligned(element_count(Extents(extents.begin(), extents.end())) * size_of(sizes_.input.dtype));
+    };
+    const size_t bytes =
+        std::max({bytes_of(sizes_.input_extents), bytes_of(sizes_.filter_extents), bytes_of(sizes_.output_extents)});
+    const Handle memory = context_.own(driver().cuMemFree_v2, driver().cuMemAlloc_v2, bytes + workspace_bytes_);
+    record_graph(context_, [&](plan::Stream stream) {
+      issue([&](const Matrix&) { return memory.get(); }, static_cast<std::byte*>(memory.get()) + bytes, stream);
+    });
+  }
+
   int rank() const { return static_cast<int>(sizes_.input_extents.size()); }
 
   dnn::Type type() const {
@@ -189,12 +219,22 @@ class ConvolutionKernel final : public plan::Kernel {
   LibraryStores stores_;
   dnn::Algorithm algorithm_;
   Handle input_, output_, bias_, filter_, convolution_, activation_;
-  size_t workspace_bytes_ = 0;
+  size_t workspace_bytes_;
 };
 
 Handle create_handle(Context context) { return context.own(api().cudnnDestroy, api().cudnnCreate); }
 
 }  // namespace
+
+os::SharedLibrary open_cudnn() {
+  const os::SharedLibrary library = open_optional_library({"libcudnn.so.9"});
+  // cuDNN opens what it needs on first use, and ends the process if it cannot. That is its own parts, of which this one
+  // links the rest, and the cuBLASLt of the CUDA that it was built for.
+  open_optional_library({os::folder_holding(library.symbol("cudnnCreate")) + "/libcudnn_cnn.so.9"});
+  const auto cuda_version = reinterpret_cast<size_t (*)()>(library.symbol("cudnnGetCudartVersion"));
+  open_optional_library({fmt::format("libcublasLt.so.{}", cuda_version() / 1000)});
+  return library;
+}
 
 Cudnn::Cudnn(std::optional<Context> context) : handle_(std::make_shared<LazyHandle>(context, create_handle)) {}
 

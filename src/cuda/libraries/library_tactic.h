@@ -49,18 +49,14 @@ inline void* address_of(const Matrix& matrix, const plan::Arguments& arguments) 
   return static_cast<std::byte*>(arguments.slots[matrix.slot]) + matrix.offset * size_of(matrix.dtype);
 }
 
-/// Enters the context for a call that issues work. A library may set itself up in its first such call, so this lifts
-/// the limits that a stream capture puts on the thread.
+/// For a call that issues work. A library may set itself up in its first such call, though the stream is captured.
 class LibraryScope {
  public:
-  explicit LibraryScope(Context context) : scope_(context) { driver().cuThreadExchangeStreamCaptureMode(&mode_); }
-  LibraryScope(const LibraryScope&) = delete;
-  LibraryScope& operator=(const LibraryScope&) = delete;
-  ~LibraryScope() { driver().cuThreadExchangeStreamCaptureMode.status(&mode_); }
+  explicit LibraryScope(Context context) : scope_(context) {}
 
  private:
   Context::Scope scope_;
-  cu::CaptureMode mode_ = cu::kRelaxedCapture;
+  RelaxedCapture relaxed_;
 };
 
 }  // namespace stoker::cuda

@@ -6,12 +6,15 @@
 namespace stoker::cuda {
 namespace {
 
-/// Faults in a kernel, whoever launched it, and uncorrectable memory errors.
-constexpr std::array kStickyStatuses{214, 700, 702, 710, 714, 715, 716, 717, 718, 719};
+/// Faults in a kernel, whoever launched it, uncorrectable memory errors, and the end of an MPS client.
+constexpr std::array kStickyStatuses{214, 226, 700, 702, 710, 714, 715, 716, 717, 718, 719, 721, 810, 911};
+constexpr int kUnsupportedPtxVersion = 222;
 
 const char* remedy_for(int status) {
   if (status == cu::kNotInitialised)
     return "; CUDA does not work in a process that was forked after it started, so spawn the process instead";
+  if (status == kUnsupportedPtxVersion)
+    return "; a driver reads no PTX from an NVRTC that is newer than itself, so update it, or install an older NVRTC";
   if (std::ranges::count(kStickyStatuses, status) != 0)
     return "; a kernel has failed, and CUDA gives this error for all further work until the process is restarted";
   return "";

@@ -14,6 +14,19 @@ constexpr int kOldestArchitecture = 75;
 /// An object of the driver's or a library's, destroyed with its last owner.
 using Handle = std::shared_ptr<void>;
 
+/// While any thread captures a stream, CUDA may refuse this one's calls that allocate or free, and spoil that capture.
+/// This lets them through while it lives.
+class RelaxedCapture {
+ public:
+  RelaxedCapture() { driver().cuThreadExchangeStreamCaptureMode.status(&mode_); }
+  RelaxedCapture(const RelaxedCapture&) = delete;
+  RelaxedCapture& operator=(const RelaxedCapture&) = delete;
+  ~RelaxedCapture() { driver().cuThreadExchangeStreamCaptureMode.status(&mode_); }
+
+ private:
+  cu::CaptureMode mode_ = cu::kRelaxedCapture;
+};
+
 /// A GPU's primary context: the one that the CUDA runtime uses, so that its pointers and streams work here. Like the
 /// runtime, Stoker keeps it until the process ends.
 class Context {
@@ -40,6 +53,7 @@ class Context {
     create(&object, arguments...);
     return {object, [context = *this, &destroy](void* owned) {
               const Scope scope(context);
+              const RelaxedCapture relaxed;
               destroy.status(owned);  // It fails only if the context is lost, and the object with it.
             }};
   }

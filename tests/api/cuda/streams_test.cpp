@@ -59,6 +59,18 @@ TEST_F(OwnStream, AGraphThatCapturedTheFirstRunSeesARefit) {
   EXPECT_THAT(result(), Near(other.apply(dense_input()), 1e-4F));
 }
 
+// As a garbage collector does.
+TEST_F(OwnStream, DeletingObjectsLeavesACaptureWhole) {
+  for (int run = 0; run < 3; ++run) ASSERT_TRUE(context->executeV2(addresses.data()));
+  cudaGraph_t graph = nullptr;
+  ASSERT_CUDA(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+  ASSERT_CUDA(cudaMemsetAsync(addresses[1], 0, kBytes, stream));
+  context.reset();
+  EXPECT_EQ(cudaMemsetAsync(addresses[1], 0, kBytes, stream), cudaSuccess) << "after the context";
+  engine.reset();
+  EXPECT_EQ(cudaStreamEndCapture(stream, &graph), cudaSuccess) << "after the engine";
+}
+
 TEST_F(OwnStream, ARunRecordsTheEventThatItIsGiven) {
   cudaEvent_t start = nullptr;
   cudaEvent_t consumed = nullptr;

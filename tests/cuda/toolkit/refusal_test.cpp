@@ -1,12 +1,15 @@
 // A GPU that cannot be used is an error that says why.
 #include <gtest/gtest.h>
+#include <unistd.h>
 
 #include <cstdlib>
+#include <filesystem>
 #include <iostream>
 
 #include "base/error.h"
 #include "base/os.h"
 #include "cuda/device.h"
+#include "cuda/libraries/cudnn.h"
 
 namespace stoker::test {
 namespace {
@@ -55,6 +58,26 @@ TEST(Refusal, NamesAGpuThatIsNotThere) { EXPECT_EXIT(open_fake({}, 3), kExits, "
 
 TEST(Refusal, NamesATargetThatIsNewerThanTheGpu) {
   EXPECT_EXIT(open_fake({}, 0, cuda::target_named("sm_90")), kExits, "code for sm_90 on GPU 0 .Fake., which is sm_80");
+}
+
+/// Prints what opening a cuDNN of just these files comes to, and ends the process.
+void open_fake_cudnn(std::initializer_list<const char*> files) {
+  const std::filesystem::path folder = fmt::format("{}cudnn_{}", testing::TempDir(), getpid());
+  create_directory(folder);
+  for (const char* file : files) std::filesystem::copy_file(FAKE_DRIVER_FOLDER "/libcuda.so.1", folder / file);
+  setenv("STOKER_CUDA_LIBRARY_PATH", folder.c_str(), 1);
+  try {
+    cuda::open_cudnn();
+  } catch (const plan::Declined& declined) {
+    std::cerr << declined.what();
+  }
+  remove_all(folder);
+  std::_Exit(0);
+}
+
+TEST(Refusal, NamesWhatCudnnWouldEndTheProcessFor) {
+  EXPECT_EXIT(open_fake_cudnn({"libcudnn.so.9"}), kExits, "cannot load .*libcudnn_cnn.so.9");
+  EXPECT_EXIT(open_fake_cudnn({"libcudnn.so.9", "libcudnn_cnn.so.9"}), kExits, "cannot load libcublasLt.so.99");
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-// Enough of a driver to be refused. Environment variables set what it claims.
+// Enough of a driver, and of cuDNN, to be refused. Environment variables set what it claims.
 #include <cstdio>
 #include <cstdlib>
 #include <string>
@@ -29,5 +29,7 @@ int cuDeviceGetAttribute(int* value, int attribute, int /*device*/) {
   return answer(value, attribute == kMajor ? setting("FAKE_MAJOR") : 0);
 }
 int cuDevicePrimaryCtxRetain(void** /*context*/, int /*device*/) { return 0; }
+int cudnnCreate(void** /*handle*/) { std::abort(); }
+size_t cudnnGetCudartVersion() { return 99000; }
 }
 // NOLINTEND(readability-identifier-naming)
