@@ -56,6 +56,18 @@ class Attention : public KernelTest {
     family = "attention";
     request.effort = 2;
   }
+
+  /// Checks, at each of the sizes, the tactics for others that are far larger. The last resort has no tiles to cross,
+  /// and is slow to emulate, so it gets only the first two.
+  void check_away_from(const std::vector<int64_t>& typical, const ir::Group& group,
+                       const std::vector<std::vector<int64_t>>& sizes) {
+    std::vector<Trial> trials;
+    trials.reserve(sizes.size());
+    for (const std::vector<int64_t>& symbols : sizes) trials.emplace_back(group, symbols);
+    for (const auto& tactic : device().tactics(group, {.typical_symbols = typical, .effort = 0}))
+      for (const Trial& trial : std::span(trials).first(tactic->last_resort() ? 2 : trials.size()))
+        EXPECT_TRUE(trial.check(device(), *tactic));
+  }
 };
 
 TEST_P(Attention, OneQueryAndOneKey) { check(attention_group({.depth = 8})); }
@@ -158,17 +170,12 @@ TEST_P(Attention, Causal) {
 }
 
 TEST_P(Attention, CausalWithAMaskAndAnyDiagonal) {
-  request.effort = 0;
   const ir::Expr queries = ir::symbol(0, {1, 4096}), keys = ir::symbol(1, {1, 4096});
   ir::Group group = attention_group({1, 1, queries, keys, 8});
   add_mask(group, DType::f32, {1, 1, 1, keys});
   call_of(group).options.causal = ir::symbol(2, {0, int64_t{1} << 40});
-  const Trial trials[] = {Trial(group, {1, 1, 0}), Trial(group, {130, 193, 63}), Trial(group, {70, 50, 1}),
-                          Trial(group, {20, 400, 128}), Trial(group, {5, 70, int64_t{1} << 32})};
-  const std::vector<int64_t> typical{4096, 4096, 0};
-  request.typical_symbols = typical;
-  for (const auto& tactic : device().tactics(group, request))
-    for (const Trial& trial : trials) EXPECT_TRUE(trial.check(device(), *tactic));
+  check_away_from({4096, 4096, 0}, group,
+                  {{5, 70, int64_t{1} << 32}, {20, 400, 128}, {1, 1, 0}, {130, 193, 63}, {70, 50, 1}});
 }
 
 TEST_P(Attention, KeysSplitAmongBlocks) {
@@ -272,16 +279,11 @@ TEST_P(Attention, NanReachesItsRowAlone) {
 }
 
 TEST_P(Attention, SizesFarFromTheTypical) {
-  request.effort = 0;
   const ir::Expr batch = ir::symbol(0, {1, 64}), queries = ir::symbol(1, {1, 4096}), keys = ir::symbol(2, {1, 4096});
   for (const bool masked : {false, true}) {
     ir::Group group = attention_group({batch, 1, queries, keys, masked ? 8 : 32, masked ? 40 : 8});
     if (masked) add_mask(group, DType::f32, {batch, 1, 1, keys});
-    const Trial trials[] = {Trial(group, {1, 1, 1}), Trial(group, {2, 17, 64}), Trial(group, {1, 130, 450})};
-    const std::vector<int64_t> typical{64, 2048, 1024};
-    request.typical_symbols = typical;
-    for (const auto& tactic : device().tactics(group, request))
-      for (const Trial& trial : trials) EXPECT_TRUE(trial.check(device(), *tactic));
+    check_away_from({64, 2048, 1024}, group, {{1, 1, 1}, {2, 17, 64}, {1, 130, 450}});
   }
 }
 

@@ -1,17 +1,18 @@
-// A ucontext only opens the stack. Switches use _longjmp, which makes no system call, and whose fortified form refuses
-// to change stacks.
-#undef _FORTIFY_SOURCE
-
+// A ucontext only opens the stack. Switches use _longjmp, which makes no system call.
 #include "cuda/emulator/fiber.h"
 
 #include <ucontext.h>
 
+#include "base/os.h"
 #include "cuda/emulator/guarded_memory.h"
 
 namespace stoker::emulator {
 namespace {
 
 constexpr size_t kStackBytes = 512 << 10;
+
+/// The C library's own. The fortified one refuses to change stacks, and AddressSanitizer's makes a system call.
+const auto kJump = reinterpret_cast<void (*)(std::jmp_buf, int)>(os::SharedLibrary("libc.so.6").symbol("_longjmp"));
 
 thread_local Fiber* entering = nullptr;
 thread_local size_t fibers_made = 0;
@@ -33,11 +34,11 @@ void Fiber::enter() {
 }
 
 void Fiber::resume() {
-  if (_setjmp(outside_) == 0) _longjmp(inside_, 1);
+  if (_setjmp(outside_) == 0) kJump(inside_, 1);
 }
 
 void Fiber::suspend() {
-  if (_setjmp(inside_) == 0) _longjmp(outside_, 1);
+  if (_setjmp(inside_) == 0) kJump(outside_, 1);
 }
 
 }  // namespace stoker::emulator
