@@ -34,7 +34,8 @@ class IStream : Interface {
 
   /// What enqueueV3 takes.
   virtual cudaStream_t get() const noexcept = 0;
-  /// Either address may be the host's or the device's.
+  /// Either address may be the host's or the device's. The call is done with host memory when it returns, unless that
+  /// is pinned.
   virtual bool copy(void* to, const void* from, std::size_t bytes) noexcept = 0;
   /// Moves the event to the end of the work given so far.
   virtual bool record(IEvent& event) noexcept = 0;

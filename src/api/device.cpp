@@ -8,6 +8,7 @@
 #include "api/config.h"
 #include "api/runtime.h"
 #include "cuda/device.h"
+#include "engine/copier.h"
 #include "engine/placement.h"
 
 namespace stoker::api {
@@ -63,7 +64,7 @@ class Stream final : public IStream {
 
   bool copy(void* to, const void* from, size_t bytes) noexcept override {
     return bytes == 0 || attempt(owner_.log, __func__, [&] {
-             owner_.device->copy(required(to, "the destination"), required(from, "the source"), bytes, get());
+             copier_.copy(required(to, "the destination"), required(from, "the source"), bytes);
            });
   }
   bool record(IEvent& event) noexcept override {
@@ -79,6 +80,7 @@ class Stream final : public IStream {
  private:
   Owner owner_;
   std::shared_ptr<void> stream_;
+  engine::Copier copier_{*owner_.device, stream_.get()};
 };
 
 class Device final : public IDevice {

@@ -162,6 +162,13 @@ ir::Target target_on(const Gpu& gpu, std::optional<ir::Target> asked) {
   return *asked;
 }
 
+/// 0 for memory that CUDA does not know.
+unsigned attribute_of(const void* address, cu::PointerAttribute which) {
+  unsigned value = 0;
+  driver().cuPointerGetAttribute.status(&value, which, address);
+  return value;
+}
+
 }  // namespace
 
 bool machine_has_gpu() {
@@ -193,13 +200,10 @@ std::optional<int> ordinal_of(const plan::Device& device) {
 }
 
 bool is_gpu_memory(const void* address) {
-  const auto attribute = [&](cu::PointerAttribute which) {
-    unsigned value = 0;
-    driver().cuPointerGetAttribute.status(&value, which, address);  // it fails for memory that CUDA does not know
-    return value;
-  };
-  return attribute(cu::kMemoryType) == cu::kDeviceMemory && attribute(cu::kIsManaged) == 0;
+  return attribute_of(address, cu::kMemoryType) == cu::kDeviceMemory && attribute_of(address, cu::kIsManaged) == 0;
 }
+
+bool is_pageable(const void* address) { return attribute_of(address, cu::kMemoryType) == 0; }
 
 ir::Target target_named(std::string_view name) {
   std::vector<std::string> known;

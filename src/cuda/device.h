@@ -25,6 +25,9 @@ std::optional<int> ordinal_of(const plan::Device& device);
 /// Whether the address is in a GPU's own memory, which the host cannot read. A GPU must be open.
 bool is_gpu_memory(const void* address);
 
+/// Whether the address is in host memory that is not pinned. A GPU must be open.
+bool is_pageable(const void* address);
+
 /// A typical GPU of an architecture such as "sm_86". The error lists the known names.
 ir::Target target_named(std::string_view name);
 
