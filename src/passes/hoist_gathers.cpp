@@ -30,7 +30,9 @@ class RowPicker {
       if (const auto* map = node.as<ir::Map>(); map && !map->body.has(Op::reduce)) {
         const int before = products;
         const Expr inlined = pick(rewriter_.look_into(load), column, depth + 1);
-        return products > before ? inlined : load;
+        if (products == before) return load;
+        graph_.set_origins(node.origins);
+        return inlined;
       }
       const auto linear = node.as<ir::MatMul>() ? as_linear(rewriter_, load.id()) : std::nullopt;
       return linear ? pick_product(*linear, load, depth) : load;

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "passes/fusion/schedule.h"
 #include "passes/in_place.h"
+#include "passes/lineage.h"
 #include "passes/passes.h"
 
 namespace stoker::passes {
@@ -56,6 +57,7 @@ void run_unless_pins_clash(const Pass& pass, ir::Graph& graph, const Options& op
 ir::Program compile(ir::Graph graph, const Options& options, std::span<const Alias> aliases) {
   if (!aliases.empty()) scatter_untransposed(graph);
   verify(graph);
+  const Lineage lineage(graph);
   for (const Pass& pass : kPasses) {
     if (pass.role == optimisation && !options.optimise) continue;
     if (pass.role == optimisation && !options.pins.empty())
@@ -70,6 +72,7 @@ ir::Program compile(ir::Graph graph, const Options& options, std::span<const Ali
     options.log(Severity::warning, "A precision rule is not obeyed: {}", complaint);
   }
   if (options.optimise || !aliases.empty()) update_in_place(program, aliases, options.log);
+  lineage.complete(program);
   return program;
 }
 
