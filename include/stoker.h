@@ -49,6 +49,11 @@ STOKER_API void cancel(nvinfer1::IExecutionContext& context) noexcept;
 STOKER_API bool setOutputAlias(nvinfer1::IBuilderConfig& config, const char* outputName,
                                const char* inputName) noexcept;
 
+/// Promises that every input dimension of this name is a multiple of `factor`, in all profiles. Other sizes are then
+/// refused, and the builder simplifies what it can. The build checks the name, and the profiles' extents.
+STOKER_API bool setDimensionMultiple(nvinfer1::IBuilderConfig& config, const char* dimensionName,
+                                     int64_t factor) noexcept;
+
 /// Whether an ONNX model can be built, found without a GPU. The logger gets each input and output as information, and
 /// each node that stands in the way as an error.
 STOKER_API bool checkModel(const char* path, nvinfer1::ILogger& logger) noexcept;

@@ -20,13 +20,14 @@ Tensors = dict[str, NDArray[Any]]
 LARGEST_BATCH = 32
 WIDTH, HEIGHT = 640, 480
 DIMS = {"batch": (1, 8, LARGEST_BATCH), "height": (32, HEIGHT, 640), "width": (32, WIDTH, 640)}
+MULTIPLES = {"height": 32, "width": 32}
 
 
 def load(path: Path) -> stoker.Model:
     if path.suffix != ".onnx":
         return stoker.load(path)
     metadata = {entry.key: entry.value for entry in onnx.load(path).metadata_props}
-    model = stoker.load(path, fp16=True, dims=DIMS, metadata=metadata)
+    model = stoker.load(path, fp16=True, dims=DIMS, multiples=MULTIPLES, metadata=metadata)
     model.save(path.with_suffix(".engine"))
     return model
 

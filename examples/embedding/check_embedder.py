@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import onnxruntime
-from embed import LONGEST, as_inputs, load
+from embed import LONGEST, MOST_TOKENS, as_inputs, load
 
 import stoker
 
@@ -44,7 +44,10 @@ def main() -> int:
     model, tokenizer = load(args.model)
     tokens = tokenizer.encode(TEXT.read_text(encoding="utf-8")).ids
     rows = [tokens[:length] for length in LENGTHS]
-    marks = {"a request that is too long fails alone": is_refused(model, [[*tokens, *tokens]])}
+    marks = {
+        "a request that is too long fails alone": is_refused(model, [[*tokens, *tokens]]),
+        f"so does one of over {MOST_TOKENS} tokens": is_refused(model, [tokens] * (MOST_TOKENS // len(tokens) + 1)),
+    }
     reference = onnxruntime.InferenceSession(args.model)
     *padded, blank = model(**as_inputs([*rows, []]))["embedding"]
     marks["a row that is all padding gives zeros"] = not blank.any()

@@ -13,9 +13,12 @@ from tokenizers import Tokenizer
 
 import stoker
 
-LARGEST_BATCH = 32
-LONGEST = 512
-DIMS = {"batch_size": (1, 8, LARGEST_BATCH), "sequence_length": (1, 128, LONGEST)}
+SHORT, LONGEST = 128, 512
+MOST_TOKENS = 4096  # in one run, with padding. Memory is sized for these, and not for many rows that are all long.
+DIMS = [
+    {"batch_size": (1, 8, MOST_TOKENS // SHORT), "sequence_length": (1, 64, SHORT)},
+    {"batch_size": (1, 2, MOST_TOKENS // LONGEST), "sequence_length": (SHORT + 1, 256, LONGEST)},
+]
 
 
 def load(path: Path) -> tuple[stoker.Model, Tokenizer]:
@@ -39,7 +42,8 @@ def as_inputs(rows: list[list[int]]) -> dict[str, NDArray[np.int64]]:
 def main(path: str, query: str, *sentences: str) -> None:
     model, tokenizer = load(Path(path))
     rows = [encoding.ids for encoding in tokenizer.encode_batch([query, *sentences])]
-    batches = [rows[first : first + LARGEST_BATCH] for first in range(0, len(rows), LARGEST_BATCH)]
+    size = MOST_TOKENS // (SHORT if max(map(len, rows)) <= SHORT else LONGEST)
+    batches = [rows[first : first + size] for first in range(0, len(rows), size)]
     embeddings = np.concatenate([model(**as_inputs(batch))["embedding"] for batch in batches])
     for cosine, sentence in sorted(zip(embeddings[1:] @ embeddings[0], sentences, strict=True), reverse=True):
         print(f"{cosine:6.3f}  {sentence}")

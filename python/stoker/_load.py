@@ -15,7 +15,7 @@ from stoker import _cache, _core
 from stoker._core import BuilderFlag, ICudaEngine
 from stoker._errors import LOGGER, Error, checked, log
 from stoker._model import Model
-from stoker._ranges import Range, add_ranges
+from stoker._ranges import Dimensions, Range, add_ranges
 from stoker._values import Array
 
 ENGINE_MAGIC = b"\x89STOKER\n"
@@ -24,7 +24,8 @@ ENGINE_MAGIC = b"\x89STOKER\n"
 @dataclasses.dataclass(frozen=True)
 class _Options:
     flags: tuple[BuilderFlag, ...] = (BuilderFlag.TF32,)
-    dims: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    profiles: tuple[Dimensions, ...] = ({},)
+    multiples: Mapping[str, int] = dataclasses.field(default_factory=dict)
     shapes: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     values: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     optimization_level: int | None = None
@@ -40,7 +41,8 @@ def load(
     fp8: bool = False,
     tf32: bool = True,
     samples: Iterable[Mapping[str, npt.ArrayLike]] = (),
-    dims: Mapping[str, int | Range[int]] | None = None,
+    dims: Dimensions | Sequence[Dimensions] | None = None,
+    multiples: Mapping[str, int] | None = None,
     shapes: Mapping[str, Sequence[int] | Range[Sequence[int]]] | None = None,
     values: Mapping[str, Range[Any]] | None = None,
     optimization_level: int | None = None,
@@ -52,8 +54,9 @@ def load(
 
     fp16, bf16, int8, fp8, tf32: the precisions that the builder may use.
     samples: real inputs, each a dict of arrays, to calibrate int8 and fp8 on and to find what overflows fp16.
-    dims: for each named dimension, its extent or its (minimum, optimum, maximum).
-    shapes: the same by input, for dimensions that have no names: one shape, or three.
+    dims: for each named dimension, its extent or its (minimum, optimum, maximum). A list gives several profiles.
+    multiples: for a named dimension, what it is always a multiple of.
+    shapes: ranges by input, for dimensions that have no names: one shape, or three.
     values: the (minimum, optimum, maximum) of each input whose values decide shapes.
     optimization_level: from 0, which times nothing, to 5. The default is 3.
     metadata: text for the engine to keep, such as class names.
@@ -62,7 +65,8 @@ def load(
     """
     wanted = {"FP16": fp16, "BF16": bf16, "INT8": int8, "FP8": fp8, "TF32": tf32}
     flags = tuple(BuilderFlag[name] for name, is_set in wanted.items() if is_set)
-    options = _Options(flags, dims or {}, shapes or {}, values or {}, optimization_level, metadata or {})
+    profiles = tuple(dims) if dims and isinstance(dims, Sequence) else (dims or {},)
+    options = _Options(flags, profiles, multiples or {}, shapes or {}, values or {}, optimization_level, metadata or {})
     arrays = [{name: np.asarray(value, order="C") for name, value in sample.items()} for sample in samples]
     device_name = _device_name(device)
 
@@ -134,9 +138,12 @@ class _Build:
         network = self._builder.create_network()
         checked(_core.OnnxParser(network, LOGGER).parse_from_file(self._path))
 
-        profile = self._builder.create_optimization_profile()
-        add_ranges(profile, network, options.dims, options.shapes, options.values)
-        config.add_optimization_profile(profile)
+        for dims in options.profiles:
+            profile = self._builder.create_optimization_profile()
+            add_ranges(profile, network, dims, options.multiples, options.shapes, options.values)
+            config.add_optimization_profile(profile)
+        for name, factor in options.multiples.items():
+            checked(config.set_dimension_multiple(name, factor), ValueError)
         config.flags = sum(1 << flag for flag in options.flags)
         if options.optimization_level is not None:
             if options.optimization_level not in range(6):

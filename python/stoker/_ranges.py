@@ -9,20 +9,25 @@ from stoker._core import INetworkDefinition, IOptimizationProfile, ITensor
 
 Bound = TypeVar("Bound")
 Range: TypeAlias = tuple[Bound, Bound, Bound]
+Dimensions: TypeAlias = Mapping[str, int | Range[int]]
 
 
 def add_ranges(
     profile: IOptimizationProfile,
     network: INetworkDefinition,
-    dims: Mapping[str, Any],
+    dims: Dimensions,
+    multiples: Mapping[str, int],
     shapes: Mapping[str, Any],
     values: Mapping[str, Any],
 ) -> None:
-    """The last three are `load`'s. No dynamic extent has a default."""
+    """The last four are `load`'s. No dynamic extent has a default."""
+    if not isinstance(dims, Mapping):
+        raise TypeError(f"dims must be a dict of ranges by name, or a list of such dicts, but it holds {dims!r}")
     inputs = {tensor.name: tensor for tensor in map(network.get_input, range(network.num_inputs))}
     dimensions = {name: _dimensions(tensor) for name, tensor in inputs.items()}
     names = [each for shape in dimensions.values() for each in shape if isinstance(each, str)]
     _check_known("dims", dims, "dynamic dimension", names)
+    _check_known("multiples", multiples, "dynamic dimension", names)
     _check_known("shapes", shapes, "input", inputs)
     _check_known("values", values, "input", inputs)
 

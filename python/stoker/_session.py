@@ -46,6 +46,10 @@ class Session:
         self._own_stream = checked(device.create_stream())
         self._staging: dict[tuple[bool, str], tuple[IBuffer, int]] = {}
 
+        self._profiles = [
+            [engine.get_tensor_profile_shape(port.name, profile) for port in inputs]
+            for profile in range(engine.num_optimization_profiles)
+        ]
         self._input_shapes: list[Shape] | None = None
         self._output_shapes: dict[str, Shape] = {}
         self._late: dict[str, _LateOutput] = {}
@@ -79,7 +83,8 @@ class Session:
 
     def _set_shapes(self, shapes: list[Shape]) -> None:
         self._input_shapes = None
-        self._choose_profile(shapes)
+        if len(self._profiles) > 1:
+            checked(self._context.set_optimization_profile_async(self._profile_for(shapes), 0))
         for port, shape in zip(self._inputs, shapes, strict=True):
             if len(shape) > Dims.MAX_DIMS:
                 raise ValueError(
@@ -98,18 +103,17 @@ class Session:
                 checked(self._context.set_output_allocator(port.name, self._late[port.name]))
         self._input_shapes = shapes
 
-    def _choose_profile(self, shapes: list[Shape]) -> None:
-        """The first that has room for the shapes. If none has, setting them will say why."""
-
-        def fits(profile: int, port: Port, shape: Shape) -> bool:
-            least, _, most = self._engine.get_tensor_profile_shape(port.name, profile)
-            return all(low <= extent <= high for low, extent, high in zip(least, shape, most, strict=False))
-
-        count = self._engine.num_optimization_profiles
-        for profile in range(count if count > 1 else 0):
-            if all(fits(profile, port, shape) for port, shape in zip(self._inputs, shapes, strict=True)):
-                checked(self._context.set_optimization_profile_async(profile, 0))
-                return
+    def _profile_for(self, shapes: list[Shape]) -> int:
+        """The first that has room for the shapes."""
+        faults = []
+        for profile, ranges in enumerate(self._profiles):
+            for port, shape, (least, _, most) in zip(self._inputs, shapes, ranges, strict=True):
+                if not all(low <= extent <= high for low, extent, high in zip(least, shape, most, strict=False)):
+                    faults.append(f"'{port.name}' is {shape}, and profile {profile} allows {least} to {most}")
+                    break
+            else:
+                return profile
+        raise ValueError(f"no optimisation profile fits the inputs: {'; '.join(faults)}")
 
     def _run_on_gpu_arrays(
         self, framework: GpuFramework, operands: list[Operand], values: Sequence[Any]

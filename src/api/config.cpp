@@ -151,6 +151,7 @@ network::BuildOptions Config::options() const {
       .profiling_verbosity = static_cast<int>(verbosity_),
   };
   options.aliases = aliases_;
+  options.multiples = multiples_;
   for (const auto& profile : profiles_) {
     options.profiles.push_back(profile->ranges());
     options.shape_values.push_back(profile->value_ranges());
@@ -234,6 +235,12 @@ bool setOutputAlias(nvinfer1::IBuilderConfig& config, const char* output, const 
     self.aliases().erase(api::required(output, "the output's name"));
     if (input != nullptr) self.aliases().emplace(output, input);
   });
+}
+
+bool setDimensionMultiple(nvinfer1::IBuilderConfig& config, const char* name, int64_t factor) noexcept {
+  auto& self = static_cast<api::Config&>(config);
+  return api::attempt(self.log(), __func__,
+                      [&] { self.multiples()[api::required(name, "the dimension's name")] = factor; });
 }
 
 void setHopperTactics(nvinfer1::IBuilderConfig& config, bool enabled) noexcept {

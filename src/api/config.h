@@ -67,6 +67,7 @@ class Config final : public nvinfer1::IBuilderConfig {
   PrecisionSettings& precision() { return precision_; }
   void set_optimise(bool enabled) { optimise_ = enabled; }
   std::map<std::string, std::string>& aliases() { return aliases_; }
+  std::map<std::string, int64_t>& multiples() { return multiples_; }
   void set_hopper_tactics(bool enabled) { hopper_tactics_ = enabled; }
 
   void setFlags(nvinfer1::BuilderFlags flags) noexcept override { flags_ = flags; }
@@ -135,6 +136,7 @@ class Config final : public nvinfer1::IBuilderConfig {
   bool optimise_ = true;
   bool hopper_tactics_ = true;
   std::map<std::string, std::string> aliases_;
+  std::map<std::string, int64_t> multiples_;
   PrecisionSettings precision_;
   Callback<nvinfer1::IProgressMonitor> monitor_;
   std::optional<TimingCache> cache_;

@@ -74,7 +74,8 @@ Blueprint make_blueprint(const network::Network& network, const network::BuildOp
                       std::back_inserter(blueprint.jobs));
     return version;
   };
-  for (const SymbolicProfile& profile : symbolic_profiles(network, options.profiles, options.shape_values)) {
+  for (const SymbolicProfile& profile :
+       symbolic_profiles(network, options.profiles, options.shape_values, options.multiples)) {
     std::vector<ir::Shape> optimum;
     for (const network::ShapeRange& range : profile.ranges) optimum.emplace_back(range.opt.begin(), range.opt.end());
     ops::KnownInputs best_values;

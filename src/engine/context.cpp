@@ -25,8 +25,10 @@ struct Context::State {
   std::vector<void*> addresses = std::vector<void*>(engine.ports.size());
   std::map<int, Allocator> allocators;
   bool replay = true;
-  plan::RecentRuns recent;
-  bool unchanged = false;  ///< Whether shapes and addresses are still those of the latest of `recent`.
+  /// The latest run's, if the arena is too small for the plan's own layout, which serves all shapes.
+  std::optional<plan::ArenaLayout> tight_layout;
+  plan::RecentRuns roomy_runs, tight_runs;  ///< Apart, as a recording holds its layout.
+  bool unchanged = false;  ///< Whether shapes and addresses are still those of the latest of `recent()`.
   std::map<const ir::Script*, plan::ScriptRunner> runners;
   bool outputs_checked = false;        ///< Whether each output is known to have a bound or an allocator.
   std::vector<Extents> output_shapes;  ///< Of the latest run of a script.
@@ -43,8 +45,18 @@ struct Context::State {
     arena_bytes = bytes;
   }
 
-  void* arena_for(const Blueprint::Version& version) const {
-    const size_t needed = engine.arena_bytes(version);
+  plan::RecentRuns& recent() { return tight_layout ? tight_runs : roomy_runs; }
+  const plan::ArenaLayout* layout() const { return tight_layout ? &*tight_layout : nullptr; }
+
+  /// For the current shapes alone. Nothing if that saves no memory, or for a script, whose sizes may be unknown.
+  std::optional<plan::ArenaLayout> tight_layout_of(const Blueprint::Version& version) const {
+    if (version.script) return std::nullopt;
+    const plan::Plan& plan = engine.plans[version.first_job];
+    plan::ArenaLayout tight = plan.layout_at(shapes.symbols());
+    return tight.bytes < plan.arena_bytes() ? std::optional(std::move(tight)) : std::nullopt;
+  }
+
+  void* arena_of(size_t needed) const {
     STOKER_CHECK(needed <= arena_bytes,
                  "the run needs {} bytes of device memory, and the context has been given {}; call setDeviceMemoryV2",
                  needed, arena_bytes);
@@ -113,19 +125,22 @@ struct Context::State {
     if (!capturing) check_reachable(engine, regions);
   }
 
-  /// Makes the coming run the latest of `recent`, unless it is a script's.
+  /// Makes the coming run the latest of `recent()`, unless it is a script's.
   bool prepare_plain_run(bool capturing) {
     read_shape_inputs();
     if (unchanged) return true;
     const Blueprint::Version& chosen = version();
     if (chosen.script) return false;
-    plan::Run run{&engine.plans[chosen.first_job], shapes.symbols(), {}, arena_for(chosen), &externs};
+    const size_t roomy = engine.arena_bytes(chosen);
+    tight_layout = roomy > arena_bytes ? tight_layout_of(chosen) : std::nullopt;
+    void* memory = arena_of(tight_layout ? tight_layout->bytes : roomy);
+    plan::Run run{&engine.plans[chosen.first_job], shapes.symbols(), {}, memory, &externs};
     // At the optimum, what the host would have to do at other sizes may fold away.
     if (engine.profile(shapes.profile()).general.script && output_shapes.empty())
       for (const ir::TensorType& output : engine.outputs_of(chosen))
         output_shapes.push_back(plan::evaluate_all(output.shape, {}));
     for (int port = 0; port < engine.ports.size(); ++port) run.addresses.push_back(place(port, shape(port)));
-    recent.make_latest(std::move(run), [this, capturing](const plan::Run& fresh) {
+    recent().make_latest(std::move(run), [this, capturing](const plan::Run& fresh) {
       std::vector<Region> regions;
       for (int port = 0; const void* address : fresh.addresses) {
         regions.push_back(region(port, address, shape(port)));
@@ -173,7 +188,7 @@ struct Context::State {
     cancelled = false;
     const std::span plans = std::span(engine.plans).subspan(chosen.first_job, chosen.job_count());
     runners.try_emplace(chosen.script.get(), *engine.device, *chosen.script, plans)
-        .first->second.run({inputs, shapes.symbols(), arena_for(chosen), stream, replay,
+        .first->second.run({inputs, shapes.symbols(), arena_of(engine.arena_bytes(chosen)), stream, replay,
                             std::bind_front(&State::place_outputs, this, std::ref(regions)), std::move(substitute),
                             &cancelled, &externs});
   }
@@ -292,7 +307,8 @@ void Context::set_arena(void* memory, size_t bytes) {
 size_t Context::arena_bytes() {
   State& state = current();
   state.read_shape_inputs();
-  return state.engine.arena_bytes(state.version());
+  const std::optional<plan::ArenaLayout> tight = state.tight_layout_of(state.version());
+  return tight ? tight->bytes : state.engine.arena_bytes(state.version());
 }
 
 std::vector<StepInfo> Context::steps() {
@@ -310,7 +326,7 @@ void Context::enqueue(plan::Stream stream) {
   const bool capturing = device.is_capturing(stream);
   if (!state.prepare_plain_run(capturing)) return state.run_script(stream, cancelled_);
   state.captured = state.captured || capturing;
-  state.recent.issue_latest(device, stream, state.replay && !capturing);
+  state.recent().issue_latest(device, stream, state.replay && !capturing, state.layout());
 }
 
 std::vector<Context::StepTime> Context::run_profiled(plan::Stream stream) {
@@ -332,7 +348,7 @@ std::vector<Context::StepTime> Context::run_profiled(plan::Stream stream) {
     }
   };
   if (state_->prepare_plain_run(/*capturing=*/false))
-    time_steps(*state_->recent.latest().plan, state_->recent.latest().bindings());
+    time_steps(*state_->recent().latest().plan, state_->recent().latest().bindings(state_->layout()));
   else
     state_->run_script(stream, cancelled_, time_steps);
   return times;

@@ -120,15 +120,19 @@ std::vector<int64_t> InputShapes::solve(const Shapes& shapes, const Values& valu
   std::vector<std::pair<size_t, size_t>> sources(symbols.size());  // the port and axis that gave each its value
   for (size_t port = 0; port < shapes.size(); ++port) {
     for (size_t axis = 0; shapes[port] && axis < shapes[port]->size(); ++axis) {
-      const ir::Expr& extent = profile_->shapes[port][axis];
-      if (extent.op() != ir::Op::symbol) continue;
+      const std::optional<ir::Expr> symbol = symbol_in(profile_->shapes[port][axis]);
+      if (!symbol) continue;
       const int64_t given = (*shapes[port])[axis];
-      const auto [other_port, other_axis] = std::exchange(sources[extent.id()], {port, axis});
-      const int64_t other = std::exchange(symbols[extent.id()], given);
-      STOKER_CHECK(other == kUnknown || other == given,
+      const int64_t factor = profile_->factors[symbol->id()];
+      STOKER_CHECK(given % factor == 0,
+                   "input '{}' cannot have the shape {}: axis {} is {}, and must be a multiple of {}",
+                   engine_->ports[port].name, to_string(*shapes[port]), axis, given, factor);
+      const auto [other_port, other_axis] = std::exchange(sources[symbol->id()], {port, axis});
+      const int64_t other = std::exchange(symbols[symbol->id()], given / factor);
+      STOKER_CHECK(other == kUnknown || other == given / factor,
                    "axis {} of input '{}' is {} and axis {} of input '{}' is {}, but the model gives them one name, so "
                    "they must be equal",
-                   other_axis, engine_->ports[other_port].name, other, axis, engine_->ports[port].name, given);
+                   other_axis, engine_->ports[other_port].name, other * factor, axis, engine_->ports[port].name, given);
     }
   }
   for (const auto& [port, given] : values)

@@ -12,11 +12,14 @@
 namespace stoker::engine {
 namespace {
 
+using Multiples = std::map<std::string, int64_t>;
+
 /// The range of one dimension, or of all those that share a name.
 struct Variable {
   ir::Bounds bounds;
   int64_t optimum = 0;
   std::string first_seen;
+  int64_t factor = 1;
 };
 
 network::ShapeRange range_of(const network::Tensor& input, const network::Profile& profile) {
@@ -52,13 +55,31 @@ void check_names(const network::Network& network, const network::Profile& profil
 }
 
 /// A new symbol of the profile, unless the bounds leave one value.
-ir::Expr variable_in(SymbolicProfile& profile, ir::Bounds bounds, int64_t optimum) {
+ir::Expr variable_in(SymbolicProfile& profile, const Variable& variable) {
+  const auto& [bounds, optimum, first_seen, factor] = variable;
   if (bounds.low == bounds.high) return optimum;
-  profile.optimum.push_back(optimum);
-  return ir::symbol(static_cast<int>(profile.optimum.size()) - 1, bounds);
+  profile.optimum.push_back(optimum / factor);
+  profile.factors.push_back(factor);
+  return ir::symbol(static_cast<int>(profile.optimum.size()) - 1, {bounds.low / factor, bounds.high / factor}) * factor;
 }
 
-SymbolicProfile symbolic_profile(const network::Network& network, const network::Profile& profile) {
+void set_factors(std::vector<Variable>& variables, const std::map<std::string, size_t>& named,
+                 const Multiples& multiples) {
+  for (const auto& [name, factor] : multiples) {
+    STOKER_CHECK(named.contains(name), "'{}' is to be a multiple of {}, but the inputs' dynamic dimensions are [{}]",
+                 name, factor, fmt::join(std::views::keys(named), ", "));
+    STOKER_CHECK(factor > 0, "'{}' is to be a multiple of {}, which must be positive", name, factor);
+    Variable& variable = variables[named.at(name)];
+    const auto [low, high] = variable.bounds;
+    STOKER_CHECK(low % factor == 0 && variable.optimum % factor == 0 && high % factor == 0,
+                 "'{}' is to be a multiple of {}, but its minimum, optimum and maximum are {}, {} and {}", name, factor,
+                 low, variable.optimum, high);
+    variable.factor = factor;
+  }
+}
+
+SymbolicProfile symbolic_profile(const network::Network& network, const network::Profile& profile,
+                                 const Multiples& multiples) {
   check_names(network, profile);
   std::vector<Variable> variables;
   std::map<std::string, size_t> named;
@@ -80,11 +101,12 @@ SymbolicProfile symbolic_profile(const network::Network& network, const network:
                          std::min(variable.bounds.high, range.max[axis])};
     }
   }
+  set_factors(variables, named, multiples);
 
   SymbolicProfile result;
   std::vector<ir::Expr> extents;
   extents.reserve(variables.size());
-  for (const Variable& variable : variables) extents.push_back(variable_in(result, variable.bounds, variable.optimum));
+  for (const Variable& variable : variables) extents.push_back(variable_in(result, variable));
   for (const std::vector<size_t>& axes : variables_of_inputs) {
     ir::Shape& shape = result.shapes.emplace_back();
     network::ShapeRange& range = result.ranges.emplace_back();
@@ -127,7 +149,7 @@ void add_shape_values(const network::Network& network, const network::Profile& v
     check_value_range(network, network.inputs[input], profile.ranges[input], found->second);
     const auto& [min, opt, max] = profile.value_ranges[input] = found->second;
     std::vector<ir::Expr>& elements = profile.values[input];
-    for (size_t k = 0; k < opt.size(); ++k) elements.push_back(variable_in(profile, {min[k], max[k]}, opt[k]));
+    for (size_t k = 0; k < opt.size(); ++k) elements.push_back(variable_in(profile, {{min[k], max[k]}, opt[k]}));
   }
 }
 
@@ -135,12 +157,13 @@ void add_shape_values(const network::Network& network, const network::Profile& v
 
 std::vector<SymbolicProfile> symbolic_profiles(const network::Network& network,
                                                const std::vector<network::Profile>& profiles,
-                                               const std::vector<network::Profile>& shape_values) {
-  if (profiles.empty()) return {symbolic_profile(network, {})};
+                                               const std::vector<network::Profile>& shape_values,
+                                               const Multiples& multiples) {
+  if (profiles.empty()) return {symbolic_profile(network, {}, multiples)};
   std::vector<SymbolicProfile> results;
   for (const network::Profile& profile : profiles) {
     try {
-      SymbolicProfile result = symbolic_profile(network, profile);
+      SymbolicProfile result = symbolic_profile(network, profile, multiples);
       if (results.size() < shape_values.size()) add_shape_values(network, shape_values[results.size()], result);
       STOKER_CHECK(
           results.empty() || std::ranges::equal(std::views::keys(result.values), std::views::keys(results[0].values)),
@@ -151,6 +174,11 @@ std::vector<SymbolicProfile> symbolic_profiles(const network::Network& network,
     }
   }
   return results;
+}
+
+std::optional<ir::Expr> symbol_in(const ir::Expr& extent) {
+  if (extent.op() == ir::Op::constant) return std::nullopt;
+  return extent.op() == ir::Op::symbol ? extent : ir::find_all(extent, ir::Op::symbol).front();
 }
 
 }  // namespace stoker::engine

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "engine/profile.h"
+
 namespace stoker::engine {
 namespace {
 
@@ -16,7 +18,7 @@ std::vector<std::optional<ir::Bounds>> bounds_of_symbols(const ir::Program& prog
   std::vector<std::optional<ir::Bounds>> bounds(count);
   for (const ir::TensorType& input : program.inputs)
     for (const ir::Expr& extent : input.shape)
-      if (extent.op() == ir::Op::symbol) bounds[extent.id()] = extent.bounds();
+      if (const auto symbol = symbol_in(extent)) bounds[symbol->id()] = symbol->bounds();
   return bounds;
 }
 

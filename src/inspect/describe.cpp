@@ -180,6 +180,7 @@ Json build_options(const network::BuildOptions& options) {
           {"graph_optimization", options.optimise},
           {"tactic_sources",
            chosen({{"CUBLAS_LT", sources.cublas_lt}, {"CUDNN", sources.cudnn}, {"HOPPER", sources.hopper}})},
+          {"multiples", options.multiples},
           {"workspace_limit", options.workspace_limit ? Json(*options.workspace_limit) : Json()},
           {"refittable", options.refittable}};
 }

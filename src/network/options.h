@@ -52,6 +52,7 @@ struct BuildOptions {
   /// Beside each of `profiles`, or empty: the ranges of the elements of the shape inputs, which lie on the host.
   std::vector<Profile> shape_values;
   std::map<std::string, std::string> aliases;  ///< The input whose memory an output shares, by the output's name.
+  std::map<std::string, int64_t> multiples;    ///< What a dimension is always a multiple of, by the dimension's name.
 };
 
 }  // namespace stoker::network

@@ -81,6 +81,26 @@ TEST_F(Memory, AContextRunsInTheMemoryThatItIsGivenIfThatIsEnough) {
   expect_error({"has been given " + std::to_string(needed)});
 }
 
+TEST_F(Memory, ASmallShapeNeedsOnlyItsShareOfMemory) {
+  constexpr int kMostRows = 4096;
+  parse(DenseModel().onnx(-1));
+  add_profile("x", Dims2(1, kSize), Dims2(64, kSize), Dims2(kMostRows, kSize));
+  config->setBuilderOptimizationLevel(0);
+  const auto engine = build_and_load();
+  const auto device = own(stoker::openDevice(*engine));
+  const auto context = own(engine->createExecutionContext(kUSER_MANAGED));
+  ASSERT_TRUE(context->setInputShape("x", Dims2(4, kSize)));
+  const auto needed = static_cast<int64_t>(context->updateDeviceMemorySizeForShapes());
+  const int64_t most = engine->getDeviceMemorySizeV2();
+  EXPECT_LE(needed, most - (kMostRows - 8) * kSize * sizeof(float));
+
+  const auto memory = own(device->allocate(most));
+  for (const int64_t given : {most, most, needed, needed, most, needed}) {
+    context->setDeviceMemoryV2(memory->data(), given);
+    EXPECT_THAT(run(*context, {{"x", dense_input()}})["y"], Near(DenseModel().apply(dense_input()), 1e-4F));
+  }
+}
+
 TEST_F(Memory, ANewShapeInTheProfileAllocatesNothing) {
   Pool pool(*config);
   parse(DenseModel().onnx(-1));

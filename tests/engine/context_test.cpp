@@ -37,6 +37,21 @@ TEST(Context, RefusesAShapeOutsideTheProfileAndStaysUsable) {
   expect_dense_answer(context, 6);
 }
 
+TEST(Context, TakesOnlyTheMultiplesThatWerePromised) {
+  const auto with = [](const std::string& name, int64_t factor) {
+    return cpu_engine(dense_network(), {.profiles = {dense_profile(0, 8, 40)}, .multiples = {{name, factor}}});
+  };
+  Context context(with("batch", 4));
+  for (const int batch : {4, 8, 40, 0, 12}) expect_dense_answer(context, batch);
+  EXPECT_THAT(([&] { context.set_input_shape(0, {6, 2}); }), fails_with("'x'", "axis 0 is 6", "multiple of 4"));
+  context.set_input_shape(1, {16, 3});
+  EXPECT_THAT([&] { context.enqueue(nullptr); }, fails_with("'x' is 12", "'bias' is 16"));
+
+  EXPECT_THAT([&] { with("bach", 4); }, fails_with("'bach'", "[batch]"));
+  EXPECT_THAT([&] { with("batch", 0); }, fails_with("positive"));
+  EXPECT_THAT([&] { with("batch", 16); }, fails_with("multiple of 16", "0, 8 and 40"));
+}
+
 TEST(Context, ChecksGuards) {
   NetworkMaker maker;
   const auto pairs = maker.weights<int64_t>("pairs", DType::i64, {2}, {-1, 2});

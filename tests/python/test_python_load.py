@@ -131,6 +131,7 @@ def test_threads_share_a_model(scale):
         (SCALE, {"dims": {"bach": 1}}, r"'bach', but the model's dynamic dimensions are \['batch'\]"),
         (SCALE, {"dims": {"batch": (1, 2)}}, r"dims\['batch'\] must be"),
         (SCALE, {"dims": {"batch": 1.5}}, r"dims\['batch'\] must be"),
+        (SCALE, {"dims": BATCH, "multiples": {"bach": 2}}, "multiples names 'bach'"),
         (SCALE, {"dims": BATCH, "optimization_level": 9}, "from 0 to 5"),
         (SCALE.replace("batch", "?"), {}, r"shapes=\{'x': "),
     ],
@@ -138,6 +139,31 @@ def test_threads_share_a_model(scale):
 def test_options_that_do_not_fit_the_model(tmp_path, graph, options, message):
     with pytest.raises(ValueError, match=message):
         stoker.load(save(tmp_path, graph), **options)
+
+
+def test_a_dimension_that_is_a_multiple(tmp_path, device):
+    stoker.load(save(tmp_path, SCALE), dims={"batch": (4, 8, 32)}, multiples={"batch": 4}).save(tmp_path / "e")
+    model = stoker.load(tmp_path / "e")
+    with pytest.raises(ValueError, match="axis 0 is 6, and must be a multiple of 4"):
+        model(random(6, 3))
+    for x in (random(rows, 3) for rows in (4, 8, 20, 32)):
+        assert_array_equal(model(x)["y"], x * W, strict=True)
+
+
+def test_several_profiles_cap_a_product_of_dimensions(tmp_path, device):
+    path = save(tmp_path, "(float[rows, length] x) => (float[rows, length] y) { y = Neg(x) }")
+    model = stoker.load(path, dims=[{"rows": (1, 2, 8), "length": (1, 2, 2)}, {"rows": (1, 1, 2), "length": (3, 4, 8)}])
+    with pytest.raises(ValueError, match=r"'x' is \(8, 8\), and profile 0 .* profile 1 allows \(1, 3\) to \(2, 8\)"):
+        model(random(8, 8))
+    for x in (random(8, 2), random(2, 8), random(1, 1)):
+        assert_array_equal(model(x)["y"], -x, strict=True)
+
+
+def test_arrays_of_many_megabytes(tmp_path, device):
+    model = stoker.load(save(tmp_path, "(int32[n] x) => (int32[n] y) { y = Neg(x) }"), dims={"n": (1, 8, 1 << 23)})
+    for count in (5_000_003, 600_000, 1 << 21):
+        x = np.arange(count, dtype=np.int32)
+        assert np.array_equal(model(x)["y"], -x)
 
 
 def test_dimensions_with_no_names_take_shapes(tmp_path):

@@ -62,8 +62,9 @@ def _run(model: Model, batch: list[Tensors]) -> list[Answer | Exception]:
             return [Answer(model(**batch[0]), 1)]
         outputs = model(**{name: np.concatenate([request[name] for request in batch]) for name in batch[0]})
     except (Error, TypeError, ValueError) as failure:
-        # So that a bad request fails alone.
-        return [failure] if len(batch) == 1 else [answer for request in batch for answer in _run(model, [request])]
+        # A bad request must fail alone, and long rows may fit only a profile that has fewer of them.
+        half = len(batch) // 2
+        return _run(model, batch[:half]) + _run(model, batch[half:]) if half else [failure]
     ends = np.cumsum([_rows(request) for request in batch])
     return [
         Answer({name: array[end - _rows(request) : end] for name, array in outputs.items()}, len(batch))

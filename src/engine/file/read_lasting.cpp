@@ -111,6 +111,9 @@ network::BuildOptions read_options(const schema::Options& stored) {
     options.overflows = mapped(*stored.overflows(), [](const flatbuffers::String* name) { return name->str(); });
   if (stored.shape_values()) options.shape_values = mapped(*stored.shape_values(), read_profile);
   if (stored.aliases()) options.aliases = read_properties(*stored.aliases());
+  if (stored.multiples())
+    for (const schema::Multiple* each : *stored.multiples())
+      options.multiples[each->dimension()->str()] = each->factor();
   return options;
 }
 

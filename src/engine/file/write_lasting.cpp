@@ -120,12 +120,15 @@ class Writer {
     const auto overflows = mapped(options.overflows, [&](const std::string& name) { return text(name); });
     const auto values = mapped(options.shape_values, [&](const network::Profile& profile) { return write(profile); });
     const auto aliases = write(options.aliases);
+    const auto multiples = mapped(options.multiples, [&](const auto& multiple) {
+      return schema::CreateMultiple(out_, text(multiple.first), multiple.second);
+    });
     const network::TacticSources& sources = options.tactic_sources;
     return schema::CreateOptionsDirect(out_, options.fp16, options.bf16, options.tf32, options.optimization_level,
                                        options.workspace_limit.value_or(UINT64_MAX), sources.cublas_lt, sources.cudnn,
                                        sources.hopper, &profiles, options.optimise, options.int8, options.fp8, &ranges,
                                        &rules, options.rules_are_preferences, &overflows, options.refittable,
-                                       options.profiling_verbosity, &values, &aliases);
+                                       options.profiling_verbosity, &values, &aliases, &multiples);
   }
 
   flatbuffers::FlatBufferBuilder out_;

@@ -95,6 +95,8 @@ void configure(IBuilderConfig& config, const Options& options) {
   for (const auto& [key, value] : build.metadata) checked(stoker::setMetadata(config, key.c_str(), value.c_str()));
   for (const auto& [output, input] : build.aliases)
     checked(stoker::setOutputAlias(config, output.c_str(), input.c_str()));
+  for (const auto& [name, factor] : build.multiples)
+    checked(stoker::setDimensionMultiple(config, name.c_str(), factor));
   if (build.level) config.setBuilderOptimizationLevel(*build.level);
   if (build.workspace_bytes) config.setMemoryPoolLimit(MemoryPoolType::kWORKSPACE, *build.workspace_bytes);
   checked(config.setTacticSources((config.getTacticSources() | build.sources_added) & ~build.sources_removed));

@@ -132,6 +132,9 @@ void add_build_flags(CLI::App& app, BuildOptions& build) {
   add_shapes(app, "--minShapes", build.min_shapes, "The least shapes that the engine accepts");
   add_shapes(app, "--optShapes", build.opt_shapes, "The shapes that it is tuned for");
   add_shapes(app, "--maxShapes", build.max_shapes, "The greatest shapes that it accepts");
+  add_parsed(app, "--multipleOf", "What named dimensions are always multiples of", [&](const std::string& text) {
+    for (const auto& [name, factor] : parse_pairs(text)) build.multiples[name] = parse_extent(factor);
+  })->type_name("DIMENSION:32,...");
   add_precision_flags(app, build.precision);
   add_builder_flag(app, "--noTF32", build.flags_removed, BuilderFlag::kTF32, "Keep FP32 products in full precision");
   app.add_flag("--noOptimize", build.no_optimize, "Neither rewrite nor fuse the graph");

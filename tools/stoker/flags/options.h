@@ -25,6 +25,7 @@ struct BuildOptions {
   bool no_optimize = false;
   bool hopper_tactics = true;
   PerInput<Shape> min_shapes, opt_shapes, max_shapes;
+  std::map<std::string, int64_t> multiples;  ///< By the dimension's name.
   TensorTypes input_types, output_types;
   nvinfer1::ProfilingVerbosity verbosity = nvinfer1::ProfilingVerbosity::kLAYER_NAMES_ONLY;
   std::string timing_cache;

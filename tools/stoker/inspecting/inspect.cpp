@@ -22,9 +22,9 @@ Json parsed(nvinfer1::IHostMemory* description) {
 std::string text_of(const Json& value, std::string_view separator = ", ") {
   if (value.is_string()) return value;
   if (value.is_boolean()) return value ? "yes" : "no";
-  if (!value.is_array()) return value.is_null() ? "?" : value.dump();
+  if (value.is_primitive()) return value.is_null() ? "?" : value.dump();
   std::vector<std::string> items;
-  for (const Json& item : value) items.push_back(text_of(item));
+  for (const auto& [key, item] : value.items()) items.push_back((value.is_object() ? key + ": " : "") + text_of(item));
   return fmt::format("{}", fmt::join(items, separator));
 }
 
