@@ -52,6 +52,32 @@ def test_an_engine_is_described(cpu_stoker, model):
     assert ["title", r"a\x1b[2Jb"] in lines
 
 
+def test_multiples_are_shown(cpu_stoker, model):
+    engine = cpu_stoker.build(model, "--minShapes=x:2x64", "--maxShapes=x:8x64", "--multipleOf=batch:2")
+    lines = words_of(cpu_stoker.call("inspect", engine))
+    assert ["multiples", "batch:", "2"] in lines
+    assert ["y", "FP32", "[batch,", "32]"] in lines
+
+
+SWALLOWED = """net (float[1, 32, 64] x, float[1, 32, 32] mask) => (float[1, 32, 64] y) <float scale = {0.125}> {
+    [q] q = MatMul(x, wq)  [q_gate] qg = Sigmoid(q)  [q_silu] qs = Mul(q, qg)
+    [k] k = MatMul(x, wk)  [k_gate] kg = Sigmoid(k)  [k_silu] ks = Mul(k, kg)
+    kt = Transpose<perm = [0, 2, 1]>(ks)
+    [dots] d = MatMul(qs, kt)  [scaled] s = Mul(d, scale)  [masked] m = Add(s, mask)
+    [odds] p = Softmax(m)  [mix] y = MatMul(p, x) }"""
+
+
+def test_a_kernel_lists_the_nodes_that_its_patterns_swallowed(cpu_stoker):
+    model = onnx.parser.parse_model('<ir_version: 10, opset_import: ["": 21]> ' + SWALLOWED)
+    for seed, name in enumerate(("wq", "wk")):
+        weights = np.random.default_rng(seed).random((64, 64), np.float32)
+        model.graph.initializer.append(onnx.numpy_helper.from_array(weights, name))
+    kernels = json.loads(cpu_stoker.call("inspect", cpu_stoker.build(model), "--json"))["kernels"]
+    names = [[node["name"] for node in kernel["nodes"]] for kernel in kernels]
+    assert ["q", "q_gate", "q_silu", "k", "k_gate", "k_silu"] in names
+    assert ["dots", "scaled", "masked", "odds", "mix"] in names
+
+
 def test_long_metadata_is_abridged_but_for_json(cpu_stoker, model):
     engine = cpu_stoker.build(model, *PROFILE, "--metadata=words:" + "é" * 5000)
     assert ["words", "é" * 100 + "...", "(10000", "bytes)"] in words_of(cpu_stoker.call("inspect", engine))
