@@ -67,6 +67,10 @@ def test_an_unknown_operator(refuses, cpu_stoker):
         ("--fp61", "unknown option '--fp61'; did you mean --fp"),
         ("--savengine=e", "did you mean --saveEngine?"),
         ("-verbose", "did you mean --verbose?"),
+        ("inspct", "did you mean 'stoker inspect'?"),
+        ("--doctor", "did you mean 'stoker doctor'?"),
+        ("m.onnx", "did you mean --onnx=m.onnx?"),
+        ("--multipleOf=rows:2", "'rows' is to be a multiple of 2, but"),
         ("--levitate", "--help lists"),
         ("--useDLACore=0", "--useDLACore=0 is not supported: Stoker uses no DLA"),
         ("--safe", "no safety runtime"),
@@ -114,6 +118,20 @@ def test_a_file_that_is_read_is_never_replaced(refuses, tmp_path, flag, victim):
     words = [f"--onnx={tmp_path}/m.onnx", f"--loadInputs=pixels:{tmp_path}/x.bin", f"{flag}={tmp_path}/./{victim}"]
     refuses(words, "would replace", victim)
     assert (tmp_path / victim).read_bytes() == files[victim]
+
+
+@pytest.mark.parametrize("name", ["x.npy", "x.npz", "x.bin"])
+def test_a_pointer_in_place_of_an_input(refuses, cpu_stoker, tmp_path, name):
+    (tmp_path / name).write_text("version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 8\n")
+    refuses([cpu_stoker.source(NEGATE), f"--loadInputs=pixels:{tmp_path / name}"], name, "git lfs pull")
+
+
+def test_an_archive_gives_the_array_of_the_inputs_name(refuses, cpu_stoker, tmp_path):
+    flag, ones = f"--loadInputs=pixels:{tmp_path}/x.npz", np.ones((1, 2), np.float32)
+    np.savez(tmp_path / "x.npz", other=2 * ones, pixels=ones, path="cat.jpg", notes={"kind": "cat"})
+    assert cpu_stoker.run(NEGATE, {}, flag)["y"].tolist() == [[-1, -1]]
+    np.savez(tmp_path / "x.npz", a=ones, b=ones)
+    refuses([cpu_stoker.source(NEGATE), flag], "x.npz", "named 'pixels'")
 
 
 def test_nothing_to_do(refuses):

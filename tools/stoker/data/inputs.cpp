@@ -1,12 +1,28 @@
 #include "data/inputs.h"
 
+#include <algorithm>
+
 #include "data/numpy.h"
 #include "support/files.h"
 
 namespace command {
+namespace {
+
+Array array_for(const std::string& input, const std::string& archive) {
+  std::vector<NamedArray> arrays = read_arrays(archive);
+  const auto found = arrays.size() == 1 ? arrays.begin() : std::ranges::find(arrays, input, &NamedArray::name);
+  if (found == arrays.end()) fail("none of the {} arrays in '{}' is named '{}'", arrays.size(), archive, input);
+  return std::move(found->array);
+}
+
+}  // namespace
 
 Inputs::Inputs(const Options& options) : shapes_(options.shapes), files_{.flag = options.input_files.flag} {
   for (const auto& [name, path] : options.input_files.values) {
+    if (path.ends_with(".npz")) {
+      files_.values[name] = {path, true, array_for(name, path)};
+      continue;
+    }
     std::string bytes = read_file(path);
     const bool is_typed = is_npy(bytes) || path.ends_with(".npy");
     try {

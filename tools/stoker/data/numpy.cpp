@@ -22,6 +22,10 @@ constexpr std::array kNumpyTypes{DataType::kFLOAT, DataType::kHALF, stoker::kDOU
                                  DataType::kINT8,  stoker::kINT16,  DataType::kINT32, DataType::kINT64,
                                  DataType::kUINT8, stoker::kUINT16, stoker::kUINT32,  stoker::kUINT64};
 
+struct NotNumbers : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
 /// Such as "f4".
 std::string type_code(DataType type) {
   const stoker::TypeInfo info = stoker::getTypeInfo(type);
@@ -31,7 +35,8 @@ std::string type_code(DataType type) {
 DataType type_from_code(std::string_view code) {
   if (code == "V2") return DataType::kBF16;  // How ml_dtypes saves it.
   const auto* found = std::ranges::find(kNumpyTypes, code, type_code);
-  if (found == kNumpyTypes.end()) fail("expected numbers or booleans, found NumPy's type '{}'", code);
+  if (found == kNumpyTypes.end())
+    throw NotNumbers(fmt::format("expected numbers or booleans, found NumPy's type '{}'", code));
   return *found;
 }
 
@@ -98,7 +103,10 @@ std::string read_member(zip_file_t& member, const zip_stat_t& entry) {
 
 std::vector<NamedArray> read_npz(const std::string& path) {
   const std::unique_ptr<zip_t, void (*)(zip_t*)> archive(zip_open(path.c_str(), ZIP_RDONLY, nullptr), zip_discard);
-  if (!archive) fail("it is missing, or not a .npz file");
+  if (!archive) {
+    read_file(path);  // It may know a better reason.
+    fail("it is not a .npz file");
+  }
   std::vector<NamedArray> arrays;
   for (zip_int64_t index = 0; index < zip_get_num_entries(archive.get(), 0); ++index) {
     zip_stat_t entry;
@@ -107,7 +115,11 @@ std::vector<NamedArray> read_npz(const std::string& path) {
     if (!member || zip_stat_index(archive.get(), index, 0, &entry) != 0) fail("{}", zip_strerror(archive.get()));
     const std::string bytes = read_member(*member, entry);
     const std::string name = entry.name;
-    arrays.push_back({name.substr(0, name.rfind(".npy")), read_npy(bytes)});
+    try {
+      arrays.push_back({name.substr(0, name.rfind(".npy")), read_npy(bytes)});
+    } catch (const NotNumbers&) {
+      // Such as a label or a path. No model can want it.
+    }
   }
   return arrays;
 }

@@ -15,7 +15,7 @@ nvinfer1::DataType numpy_type_for(nvinfer1::DataType type);
 bool is_npy(std::string_view file);
 Array read_npy(std::string_view file);
 
-/// The arrays of a .npz file, or the one of a .npy file, which is then named after it. Errors name the file.
+/// The arrays of numbers in a .npz file, or the one of a .npy file, which is then named after it. Errors name the file.
 std::vector<NamedArray> read_arrays(const std::string& path);
 
 /// NumPy has no BF16, so such arrays are widened to FP32.

@@ -4,6 +4,7 @@
 #include <array>
 #include <cctype>
 #include <numeric>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -93,6 +94,23 @@ size_t distance(std::string_view a, std::string_view b) {
   return row.back();
 }
 
+std::optional<std::string_view> near_miss(std::string_view name, std::span<const std::string_view> names) {
+  const std::string_view nearest = std::ranges::min(names, {}, [&](auto other) { return distance(name, other); });
+  return distance(name, nearest) <= std::max<size_t>(2, name.size() / 3) ? std::optional(nearest) : std::nullopt;
+}
+
+/// `name` is the word without its dashes and its value.
+std::optional<std::string> what_was_meant(std::string_view word, std::string_view name,
+                                          std::span<const std::string_view> flags) {
+  constexpr auto kVerbs =
+      std::to_array<std::string_view>({"batch", "check", "doctor", "inspect", "operators", "verify"});
+  if (const auto flag = near_miss(name, flags); flag && word.starts_with('-')) return fmt::format("--{}", *flag);
+  if (word.ends_with(".onnx") && name == word) return fmt::format("--onnx={}", word);
+  if (word.ends_with(".engine") && name == word) return fmt::format("--loadEngine={}", word);
+  if (const auto verb = near_miss(name, kVerbs)) return fmt::format("'stoker {}'", *verb);
+  return std::nullopt;
+}
+
 }  // namespace
 
 std::string judge_other_flag(std::string_view word, std::span<const std::string> known) {
@@ -107,9 +125,8 @@ std::string judge_other_flag(std::string_view word, std::span<const std::string>
   std::vector<std::string_view> names(known.begin(), known.end());
   for (const Ruling& other : kRulings)
     if (other.verdict == hint) std::ranges::copy(split(other.flags, ' '), std::back_inserter(names));
-  const std::string_view nearest = std::ranges::min(names, {}, [&](auto other) { return distance(name, other); });
-  if (word.starts_with('-') && distance(name, nearest) <= std::max<size_t>(2, name.size() / 3))
-    fail("unknown option '{}'; did you mean --{}?", word, nearest);
+  const std::optional<std::string> meant = what_was_meant(word, name, names);
+  if (meant) fail("unknown option '{}'; did you mean {}?", word, *meant);
   fail("unknown option '{}'; --help lists the options", word);
 }
 

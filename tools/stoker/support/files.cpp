@@ -29,6 +29,8 @@ std::string read_file(const std::string& path) {
   std::string bytes(size, '\0');
   if (!std::ifstream(path, std::ios::binary).read(bytes.data(), std::ssize(bytes)))
     fail("cannot read '{}': {}", path, last_error());
+  if (bytes.starts_with("version https://git-lfs"))
+    fail("'{}' is a Git LFS pointer, not the data itself; fetch it with 'git lfs pull'", path);
   return bytes;
 }
 
