@@ -4,6 +4,7 @@ import concurrent.futures
 import contextlib
 import fcntl
 import http.client
+import json
 import socket
 import struct
 import threading
@@ -19,10 +20,11 @@ from toy_models import SCALE, W, random, save
 
 import stoker.serve
 
-SPIN = """(int64 turns) => (float y) <float x = {1}> {
-    y = Loop(turns, "", x) <body = step (int64 i, bool go, float a) => (bool again, float b) {
+SPIN = """(int64 turns) => (float[n] y) <float x = {1}, int64[1] size = {1100000}> {
+    last = Loop(turns, "", x) <body = step (int64 i, bool go, float a) => (bool again, float b) {
         again = Identity(go)
-        b = Sin(a) }> }"""
+        b = Sin(a) }>
+    y = Expand(last, size) }"""
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -40,6 +42,10 @@ def server(tmp_path_factory):
 
 def client():
     return triton.InferenceServerClient("127.0.0.1:8000")
+
+
+def connect():
+    return contextlib.closing(http.client.HTTPConnection("127.0.0.1", 8000, timeout=20))
 
 
 def infer(x, binary=True, name="x", model="scale", datatype="FP32"):
@@ -98,10 +104,10 @@ def test_requests_share_runs_and_bad_ones_fail_alone():
 
 
 def test_an_oversized_request_is_refused_before_its_body_is_sent():
-    with contextlib.closing(http.client.HTTPConnection("127.0.0.1", 8000, timeout=20)) as connection:
+    with connect() as connection:
         connection.request("POST", "/v2/models/scale/infer", headers={"Content-Length": str(1 << 40)})
         assert connection.getresponse().status == 413
-    with contextlib.closing(http.client.HTTPConnection("127.0.0.1", 8000, timeout=20)) as connection:
+    with connect() as connection:
         connection.request("POST", "/v2/models/scale/infer", body=iter([b" " * 5000]))  # in chunks, of no stated length
         assert connection.getresponse().status == 413
 
@@ -145,12 +151,17 @@ def test_a_replica_is_killed_under_load():
 
 
 def test_the_queue_is_bounded_and_requests_time_out(tmp_path):
-    def spin(turns):
-        return status_of(np.array(turns), name="turns", model="spin", datatype="INT64")
+    def start(turns):
+        tensor = {"name": "turns", "datatype": "INT64", "shape": [], "data": [turns]}
+        connection = open_connections.enter_context(connect())
+        connection.request("POST", "/v2/models/spin/infer", json.dumps({"inputs": [tensor]}))
+        return connection
 
     served = stoker.serve.application(save(tmp_path, SPIN, "spin.onnx"), device="cpu", timeout=2, max_queued=2)
     ray.serve.run(served)
-    assert spin(2**60) == 408
-    assert spin(1) == 200
-    with concurrent.futures.ThreadPoolExecutor(stoker.serve.MOST_REQUESTS + 30) as pool:
-        assert set(pool.map(spin, [2**60] * (stoker.serve.MOST_REQUESTS + 30))) == {408, 503}
+    with contextlib.ExitStack() as open_connections:
+        assert start(2**60).getresponse().status == 408
+        large = infer(np.array(0), name="turns", model="spin", datatype="INT64").as_numpy("y")
+        assert np.array_equal(large, np.ones(1_100_000))  # over gRPC's own limit of 4 MiB
+        burst = [start(2**60) for _ in range(stoker.serve.MOST_REQUESTS + 30)]
+        assert {connection.getresponse().status for connection in burst} == {408, 503}

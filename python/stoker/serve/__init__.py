@@ -16,6 +16,17 @@ __all__ = ["application", "run"]
 
 TIMEOUT = 30.0
 
+_PRIVATE_RAY = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    # Most of a small request's time goes in handing it on. A replica runs its model on a thread of its own, so it and
+    # the proxy need one event loop each, and gRPC between them skips Ray's object store.
+    "RAY_SERVE_RUN_USER_CODE_IN_SEPARATE_THREAD": "0",
+    "RAY_SERVE_RUN_ROUTER_IN_SEPARATE_LOOP": "0",
+    "RAY_SERVE_USE_GRPC_BY_DEFAULT": "1",
+    "RAY_SERVE_REPLICA_GRPC_MAX_MESSAGE_LENGTH": str(2**31 - 1),
+}
+_QUIET = {"enable_access_log": False, "log_level": "WARNING"}
+
 
 def application(
     path: str | os.PathLike[str],
@@ -68,7 +79,7 @@ def application(
         max_queued_requests=max_queued,
         max_constructor_retry_count=1,
         health_check_period_s=2,
-        logging_config={"enable_access_log": False},
+        logging_config=_QUIET,
     )
     return deployment.bind(settings)
 
@@ -78,8 +89,9 @@ def run(
 ) -> None:
     """Serves a model, with the options of `application`. It starts a private Ray unless this process has joined one."""
     if not ray.is_initialized():
-        os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+        os.environ.update(_PRIVATE_RAY | dict(os.environ))
         ray.init(address="local", include_dashboard=False, _node_ip_address="127.0.0.1")
     served = application(path, **options)
-    serve.start(http_options={"host": host, "port": port, "request_timeout_s": options.get("timeout", TIMEOUT)})
+    http_options = {"host": host, "port": port, "request_timeout_s": options.get("timeout", TIMEOUT)}
+    serve.start(http_options=http_options, logging_config=_QUIET)
     serve.run(served, blocking=block)
