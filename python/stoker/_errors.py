@@ -28,6 +28,11 @@ class _Collector(ILogger):
         else:
             vars(self._thread).setdefault("errors", []).append(msg)
 
+    def pass_on_errors(self) -> None:
+        """Logs those of the caller's own calls on a model's engine, so that the next exception is not made of them."""
+        for error in vars(self._thread).pop("errors", ()):
+            log.error("%s", error)
+
     def take_errors(self) -> str:
         return "\n".join(vars(self._thread).pop("errors", ["the call failed, and the engine's logger has the cause"]))
 

@@ -41,7 +41,7 @@ def load(
     fp8: bool = False,
     tf32: bool = True,
     samples: Iterable[Mapping[str, npt.ArrayLike]] = (),
-    dims: Dimensions | Sequence[Dimensions] | None = None,
+    dims: Dimensions | list[Dimensions] | None = None,
     multiples: Mapping[str, int] | None = None,
     shapes: Mapping[str, Sequence[int] | Range[Sequence[int]]] | None = None,
     values: Mapping[str, Range[Any]] | None = None,
@@ -65,11 +65,12 @@ def load(
     """
     wanted = {"FP16": fp16, "BF16": bf16, "INT8": int8, "FP8": fp8, "TF32": tf32}
     flags = tuple(BuilderFlag[name] for name, is_set in wanted.items() if is_set)
-    profiles = tuple(dims) if dims and isinstance(dims, Sequence) else (dims or {},)
+    profiles = (tuple(dims) if isinstance(dims, list) else (dims or {},)) or ({},)
     options = _Options(flags, profiles, multiples or {}, shapes or {}, values or {}, optimization_level, metadata or {})
-    arrays = [{name: np.asarray(value, order="C") for name, value in sample.items()} for sample in samples]
+    arrays = list(map(_arrays_of, samples))
     device_name = _device_name(device)
 
+    LOGGER.pass_on_errors()
     path = Path(path)
     with path.open("rb") as file:
         is_engine = file.read(len(ENGINE_MAGIC)) == ENGINE_MAGIC or path.suffix in (".engine", ".plan", ".trt")
@@ -78,6 +79,12 @@ def load(
     if options != _Options() or arrays:
         raise ValueError(f"'{path}' is an engine, which is built already, so it takes no options but device")
     return Model(_read_engine(path, device_name))
+
+
+def _arrays_of(sample: Mapping[str, npt.ArrayLike]) -> dict[str, Array]:
+    if not isinstance(sample, Mapping):
+        raise TypeError(f"samples must be a list of dicts of arrays by input, but it holds a {type(sample).__name__}")
+    return {name: np.asarray(value, order="C") for name, value in sample.items()}
 
 
 def _device_name(device: object) -> str:
@@ -150,6 +157,8 @@ class _Build:
                 raise ValueError(f"optimization_level must be from 0 to 5, but it is {options.optimization_level}")
             config.builder_optimization_level = options.optimization_level
         for key, value in options.metadata.items():
+            if not isinstance(value, str):
+                raise TypeError(f"metadata[{key!r}] must be text, such as json.dumps gives, but it is {value!r}")
             checked(config.set_metadata(key, value), ValueError)
         if self._samples:
             config.set_samples(self._samples)

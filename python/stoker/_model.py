@@ -49,6 +49,8 @@ class Model:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the engine, for `load`, the command or the C++ API."""
+        if os.fspath(path).endswith(".onnx"):
+            raise ValueError(f"an engine is not an ONNX model, and must not replace one: name '{path}' otherwise")
         checked(checked(self.engine.serialize()).save(path), OSError)
 
     def cancel(self) -> None:

@@ -54,6 +54,8 @@ def _as_numpy(port: Port, value: Any) -> Array:
             ) from cause
     if isinstance(value, np.generic):
         return np.asarray(value)
+    if isinstance(value, dict):
+        raise TypeError(f"input '{port.name}' must be an array; give a dict of inputs as model(**inputs)")
     if not isinstance(value, int | float | list | tuple):
         raise TypeError(f"input '{port.name}' must be an array, but it is a {type(value).__name__}")
     return array_from_numbers(port, value)

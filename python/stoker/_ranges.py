@@ -41,14 +41,14 @@ def add_ranges(
 
     for name, shape in dimensions.items():
         if name in shapes:
-            profile.set_shape(name, *_three(f"shapes[{name!r}]", shapes[name], rank=1))
+            profile.set_shape(name, *_extents(f"shapes[{name!r}]", shapes[name], rank=1))
         elif -1 in shape:
             raise ValueError(
                 f"input '{name}' has the shape {shape}, in which a dynamic dimension has no name; give "
                 f"shapes={{{name!r}: (minimum, optimum, maximum)}}"
             )
         else:
-            ranges = [_three(f"dims[{each!r}]", dims[each], rank=0) if each in names else [each] * 3 for each in shape]
+            ranges = [_extents(f"dims[{each!r}]", dims.get(each, each), rank=0) for each in shape]
             profile.set_shape(name, *([each[bound] for each in ranges] for bound in range(3)))
     for name, given in values.items():
         profile.set_shape_input(name, *_three(f"values[{name!r}]", given, rank=len(dimensions[name])))
@@ -65,6 +65,15 @@ def _check_known(option: str, given: Iterable[str], kind: str, known: Iterable[s
     for name in given:
         if name not in known:
             raise ValueError(f"{option} names {name!r}, but the model's {kind}s are {list(dict.fromkeys(known))}")
+
+
+def _extents(what: str, given: Any, rank: int) -> list[Any]:
+    least, best, most = bounds = _three(what, given, rank)
+    if not np.all(np.diff(np.array(bounds, dtype=object), axis=0, prepend=0, append=2**63 - 1) >= 0):
+        raise ValueError(
+            f"{what} needs 0 <= minimum <= optimum <= maximum < 2**63, but they are {least}, {best} and {most}"
+        )
+    return bounds
 
 
 def _three(what: str, given: Any, rank: int) -> list[Any]:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from stoker._core import IBuffer, ICudaEngine, IDevice, IOutputAllocator
-from stoker._errors import checked
+from stoker._errors import LOGGER, checked
 from stoker._frameworks import HOST, NUMPY, Framework, GpuFramework, Shape
 from stoker._operands import Operand, Port, operand_for
 from stoker._values import Dims
@@ -82,6 +82,7 @@ class Session:
         self._context.cancel()
 
     def _set_shapes(self, shapes: list[Shape]) -> None:
+        LOGGER.pass_on_errors()
         self._input_shapes = None
         if len(self._profiles) > 1:
             checked(self._context.set_optimization_profile_async(self._profile_for(shapes), 0))

@@ -49,6 +49,7 @@ def test_arrays_of_any_layout(scale):
     [
         ({"x": np.zeros((2, 3))}, TypeError, "input 'x' must be float32, but it is float64"),
         ({"x": np.zeros((2, 3), ">f4")}, TypeError, "must be float32, but it is >f4"),
+        ({"x": {"x": W}}, TypeError, r"model\(\*\*inputs\)"),
         ({"x": "text"}, TypeError, "must be an array, but it is a str"),
         ({"x": random(5, 3)}, ValueError, r"'x'.*4"),
         ({"x": random(2, 4)}, ValueError, "'x'"),
@@ -131,6 +132,9 @@ def test_threads_share_a_model(scale):
         (SCALE, {"dims": {"bach": 1}}, r"'bach', but the model's dynamic dimensions are \['batch'\]"),
         (SCALE, {"dims": {"batch": (1, 2)}}, r"dims\['batch'\] must be"),
         (SCALE, {"dims": {"batch": 1.5}}, r"dims\['batch'\] must be"),
+        (SCALE, {"dims": {"batch": -1}}, r"dims\['batch'\] needs 0 <= minimum"),
+        (SCALE, {"dims": {"batch": (1, 1, 10**30)}}, r"maximum < 2\*\*63"),
+        (SCALE, {"shapes": {"x": ((4, 3), (2, 3), (8, 3))}}, r"shapes\['x'\] needs .* are \[4, 3\], \[2, 3\] and"),
         (SCALE, {"dims": BATCH, "multiples": {"bach": 2}}, "multiples names 'bach'"),
         (SCALE, {"dims": BATCH, "optimization_level": 9}, "from 0 to 5"),
         (SCALE.replace("batch", "?"), {}, r"shapes=\{'x': "),
@@ -139,6 +143,20 @@ def test_threads_share_a_model(scale):
 def test_options_that_do_not_fit_the_model(tmp_path, graph, options, message):
     with pytest.raises(ValueError, match=message):
         stoker.load(save(tmp_path, graph), **options)
+
+
+@pytest.mark.parametrize("options", [{"dims": (1, 2, 4)}, {"samples": {"x": W}}, {"metadata": {"classes": ["cat"]}}])
+def test_an_option_of_the_wrong_kind_is_named(tmp_path, options):
+    with pytest.raises(TypeError, match=f"^{next(iter(options))}.* must be"):
+        stoker.load(save(tmp_path, SCALE), **{"dims": BATCH} | options)
+
+
+def test_an_exception_holds_no_earlier_error(tmp_path, caplog):
+    model = stoker.load(save(tmp_path, SCALE), dims=BATCH)
+    model.engine.get_tensor_shape("absent")
+    with pytest.raises(ValueError, match="axis 0 is 5") as raised:
+        model(random(5, 3))
+    assert ("absent" in str(raised.value), "absent" in caplog.text) == (False, True)
 
 
 def test_a_dimension_that_is_a_multiple(tmp_path, device):
@@ -192,6 +210,8 @@ def test_a_saved_engine_loads_with_its_metadata(tmp_path, device):
         stoker.load(path, fp16=True)
     with pytest.raises(OSError, match="no suffix"):
         model.save(path / "below a file")
+    with pytest.raises(ValueError, match="must not replace"):
+        model.save(save(tmp_path, SCALE))
 
 
 def test_int8_is_calibrated_on_samples(tmp_path, device):
