@@ -27,6 +27,11 @@ def test_metadata_and_profiles_last(cpu_stoker):
     ]
 
 
+def test_a_promise_about_a_dimension_lasts(cpu_stoker):
+    with pytest.raises(cpu_stoker.Refused, match="multiple of 2"):
+        cpu_stoker.run(FOLDER / "format_1_multiples.engine", {"x": np.ones((3, 3), np.float32)})
+
+
 def test_another_gpu_compiles_it_again_unless_that_is_forbidden(compiler):
     load = [f"--loadEngine={FOLDER}/format_1_gpu.engine", "--target=sm_86", "--skipInference"]
     [warning] = [line for line in compiler.call(*load).splitlines() if "[W]" in line]
