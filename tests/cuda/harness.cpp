@@ -66,10 +66,14 @@ void KernelTest::check(const ir::Group& group, const Trial& trial, const std::ve
   size_t declined = 0;
   for (size_t k = 0; k < tactics.size(); ++k) {
     SCOPED_TRACE("tactic " + tactics[k]->name());
+    std::unique_ptr<plan::Kernel> kernel;
     try {
       if (failures[k]) std::rethrow_exception(failures[k]);
-      EXPECT_TRUE(trial.matches(trial.run(*device_, *tactics[k]->load(binaries), /*backwards=*/k % 2 == 1), tolerance));
-    } catch (const plan::Declined&) {
+      kernel = tactics[k]->load(binaries);
+      EXPECT_TRUE(trial.matches(trial.run(*device_, *kernel, /*backwards=*/k % 2 == 1), tolerance));
+    } catch (const plan::Declined& refusal) {
+      // An engine that was built for another GPU takes the first tactic that loads.
+      EXPECT_FALSE(kernel) << "it declines only as it runs: " << refusal.what();
       ++declined;
     } catch (const std::exception& error) {
       ADD_FAILURE() << error.what() << "\n" << ir::to_string(group);

@@ -118,14 +118,22 @@ class Library : public KernelTest {
     }
   }
 
-  /// Null also for a tactic of another family.
-  std::unique_ptr<plan::Kernel> loaded_unless_declined(plan::Tactic& tactic) const try {
-    if (!tactic.name().starts_with(family)) return nullptr;
-    plan::Binaries binaries;
-    tactic.compile(binaries);
-    return tactic.load(binaries);
-  } catch (const plan::Declined&) {
-    return nullptr;
+  /// Those of the family that do not decline to load.
+  void for_each_kernel(const ir::Group& group, const std::function<void(const plan::Kernel&)>& test) const {
+    SCOPED_TRACE(ir::to_string(group));
+    for (const auto& tactic : device().tactics(group, request)) {
+      if (!tactic->name().starts_with(family)) continue;
+      SCOPED_TRACE(tactic->name());
+      plan::Binaries binaries;
+      std::unique_ptr<plan::Kernel> kernel;
+      try {
+        tactic->compile(binaries);
+        kernel = tactic->load(binaries);
+      } catch (const plan::Declined&) {
+        continue;
+      }
+      test(*kernel);
+    }
   }
 
   void check_each_epilogue(const ir::Group& product, DType dtype) {
@@ -170,26 +178,21 @@ TEST_P(Library, CudnnConvolves) {
   check_each_epilogue(conv_group(kHalf, {2, 20, 16}, 16, {kThree}), kHalf);
 }
 
-// An engine that was built for another GPU takes the first tactic that loads.
-TEST_P(Library, CudnnDeclinesAsItLoadsOrNotAtAll) {
+TEST_P(Library, CudnnDeclinesOddConvolutionsAsTheyLoadOrNotAtAll) {
   if (!use("cudnn", {"libcudnn.so.9"})) GTEST_SKIP() << "cuDNN is not installed";
   const ir::WindowAxis sparse{.size = 3, .stride = 2, .dilation = 2, .before = 2, .after = 2};
-  int loaded = 0;
   for (const DType dtype : {DType::f32, kHalf}) {
     for (const ir::Group& product : {conv_group(dtype, {1, 9, 9, 3}, 5, {sparse, kThree}),
                                      conv_group(dtype, {1, 5, 6, 7, 8}, 8, {kThree, kThree, kThree}),
                                      conv_group(dtype, {1, 5, 6, 7, 3}, 5, {sparse, kThree, kThree})}) {
       const ir::Group group = with_residual_relu(product, dtype);
       const Trial trial(group);
-      for (const auto& tactic : device().tactics(group, request)) {
-        const std::unique_ptr<plan::Kernel> kernel = loaded_unless_declined(*tactic);
-        if (!kernel) continue;
-        EXPECT_TRUE(trial.matches(trial.run(device(), *kernel))) << tactic->name();
-        ++loaded;
-      }
+      for_each_kernel(group,
+                      [&](const plan::Kernel& kernel) { EXPECT_TRUE(trial.matches(trial.run(device(), kernel))); });
     }
   }
-  EXPECT_GT(loaded, 0);
+  family = "cudnn_fused";
+  check(with_residual_relu(conv_group(kHalf, {2, 11, 14, 16}, 24, {kThree, kThree}), kHalf));
 }
 
 // Contexts share a library's handle, and with it any streams that the library forks for the groups of a convolution.
@@ -199,18 +202,21 @@ TEST_P(Library, ServesOneThreadWhileAnotherRecords) {
                                  with_gelu(conv_group(DType::f32, {1, 9, 9, 15}, 21, {kThree, kThree}, 3), DType::f32),
                                  with_residual_relu(matmul_group(kHalf, 1, 64, 64, 4096), kHalf)}) {
     const Trial trial(group);
-    for (const auto& tactic : device().tactics(group, request)) {
-      const std::unique_ptr<plan::Kernel> kernel = loaded_unless_declined(*tactic);
-      if (!kernel) continue;
-      const plan::Memory memory = device().allocate(kernel->workspace_bytes() + (1 << 20));
-      const std::vector slots(group.slots.size(), memory.get());
-      SlotData result;
-      device().record([&](plan::Stream stream) {
-        kernel->run({slots, {}, memory.get(), stream});
-        result = std::async(std::launch::async, [&] { return trial.run(device(), *kernel); }).get();
-      });
-      EXPECT_TRUE(trial.matches(result)) << tactic->name();
-    }
+    for_each_kernel(group, [&](const plan::Kernel& kernel) {
+      const auto run_on_another_thread = [&] {
+        EXPECT_TRUE(trial.matches(std::async(std::launch::async, [&] { return trial.run(device(), kernel); }).get()));
+      };
+      ASSERT_NO_THROW(run_on_another_thread());
+      std::vector<plan::Memory> memory;
+      std::vector<void*> slots;
+      for (const ir::Slot& slot : group.slots)
+        slots.push_back(memory.emplace_back(device().allocate(*slot.count.integer() * size_of(slot.dtype))).get());
+      const plan::Memory workspace = device().allocate(kernel.workspace_bytes());
+      EXPECT_NO_THROW(device().record([&](plan::Stream stream) {
+        kernel.run({slots, {}, workspace.get(), stream});
+        EXPECT_NO_THROW(run_on_another_thread());
+      }));
+    });
   }
 }
 

@@ -23,7 +23,8 @@ const Api& api() {
 }
 
 void check(int status, const char* doing) {
-  if (status / 1000 * 1000 == dnn::kNotSupported) throw plan::Declined("cuDNN has no such kernel for this convolution");
+  if (status / 1000 * 1000 == dnn::kNotSupported)
+    throw plan::Declined(fmt::format("cuDNN has no such kernel for this convolution: {}", Api::describe(status)));
   STOKER_CHECK(status == 0, "cannot {} a convolution: {}", doing, Api::describe(status));
 }
 
@@ -116,7 +117,7 @@ class ConvolutionKernel final : public plan::Kernel {
         convolution_(describe_convolution()),
         activation_(describe_activation()),
         workspace_bytes_(workspace_needed()) {
-    if (stores_.bias) rehearse();
+    rehearse();
   }
 
   size_t workspace_bytes() const override { return workspace_bytes_; }
@@ -154,18 +155,19 @@ class ConvolutionKernel final : public plan::Kernel {
     return bytes;
   }
 
-  /// cuDNN tells whether it can fuse only when it is called, and an engine may be loaded where its tactics have never
+  /// cuDNN may refuse a convolution only when it is called, and an engine may be loaded where its tactics have never
   /// run. So the call is made once, into a graph that is thrown away.
   void rehearse() const {
     const auto bytes_of = [&](const std::vector<int>& extents) {
       return plan::aligned(element_count(Extents(extents.begin(), extents.end())) * size_of(sizes_.input.dtype));
     };
-    const size_t bytes =
-        std::max({bytes_of(sizes_.input_extents), bytes_of(sizes_.filter_extents), bytes_of(sizes_.output_extents)});
-    const Handle memory = context_.own(driver().cuMemFree_v2, driver().cuMemAlloc_v2, bytes + workspace_bytes_);
-    record_graph(context_, [&](plan::Stream stream) {
-      issue([&](const Matrix&) { return memory.get(); }, static_cast<std::byte*>(memory.get()) + bytes, stream);
-    });
+    const size_t read = std::max(bytes_of(sizes_.input_extents), bytes_of(sizes_.filter_extents));
+    const size_t written = bytes_of(sizes_.output_extents);
+    const Handle memory =
+        context_.own(driver().cuMemFree_v2, driver().cuMemAlloc_v2, read + written + workspace_bytes_);
+    auto* const first = static_cast<std::byte*>(memory.get());
+    const auto at = [&](const Matrix& matrix) { return matrix.slot == stores_.out.slot ? first + read : first; };
+    record_graph(context_, [&](plan::Stream stream) { issue(at, first + read + written, stream); });
   }
 
   int rank() const { return static_cast<int>(sizes_.input_extents.size()); }
