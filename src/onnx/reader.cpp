@@ -250,6 +250,8 @@ class GraphReader {
       if (!scope_.node_prefix.empty()) model_.count_inlined(scope_.node_prefix.size() + bytes_of(node.attributes));
       const auto function = model_.functions.find({node.domain, node.op, source.text(schema::node::overload)});
       if (function != model_.functions.end()) return inline_call(node, function->second);
+      // Such a node could pass for a plugin that a build has vetted, with any state and sizes.
+      STOKER_CHECK(node.domain != "stoker", "only engine files may hold operators of this domain");
       if (node.domain.empty() && node.op == "Constant") {
         STOKER_CHECK(node.attributes.size() == 1 && node.outputs.size() == 1 && node.outputs[0] != network::kAbsent,
                      "it needs one value and one output");

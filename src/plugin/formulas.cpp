@@ -37,11 +37,19 @@ Expr operate(DimensionOperation operation, const Expr& a, const Expr& b) {
   fail("there is no DimensionOperation {}", static_cast<int>(operation));
 }
 
+/// The numbers may come from a file.
+template <class T>
+const T& item(const std::vector<T>& items, int64_t number) {
+  STOKER_CHECK(number >= 0 && number < std::ssize(items), "a plugin's shape refers to item {} of {}", number,
+               items.size());
+  return items[number];
+}
+
 Expr value_of(const Step& step, const std::vector<Expr>& earlier, const Given& given, const SizeOf& size_of) {
   if (step.kind == Step::kConstant) return step.first;
-  if (step.kind == Step::kGiven) return given.at(step.first).at(step.second);
-  if (step.kind == Step::kSize) return size_of(static_cast<int>(step.first), earlier.at(step.second));
-  return operate(static_cast<DimensionOperation>(step.kind), earlier.at(step.first), earlier.at(step.second));
+  if (step.kind == Step::kGiven) return item(item(given, step.first), step.second);
+  if (step.kind == Step::kSize) return size_of(static_cast<int>(step.first), item(earlier, step.second));
+  return operate(static_cast<DimensionOperation>(step.kind), item(earlier, step.first), item(earlier, step.second));
 }
 
 }  // namespace
@@ -52,7 +60,7 @@ std::vector<ir::Shape> shapes_of(const Formulas& formulas, const Given& given, c
   std::vector<ir::Shape> shapes;
   for (const std::vector<int64_t>& extents : formulas.outputs) {
     ir::Shape& shape = shapes.emplace_back();
-    for (const int64_t step : extents) shape.push_back(values.at(step));
+    for (const int64_t step : extents) shape.push_back(item(values, step));
   }
   return shapes;
 }

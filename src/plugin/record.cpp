@@ -17,7 +17,11 @@ Integers codes_of(const std::vector<DType>& dtypes) {
 
 std::vector<DType> dtypes_of(const Integers& codes) {
   std::vector<DType> dtypes;
-  for (const int64_t code : codes) dtypes.push_back(dtype_from_onnx(code).value());
+  for (const int64_t code : codes) {
+    const std::optional<DType> dtype = dtype_from_onnx(code);
+    STOKER_CHECK(dtype, "no element type has the code {}", code);
+    dtypes.push_back(*dtype);
+  }
   return dtypes;
 }
 
@@ -66,17 +70,20 @@ Record record_in(const Attributes& attributes) {
   const auto texts = [&](const char* name) -> const Texts& { return get<Texts>(attributes, name); };
   const Texts& identity = texts("identity");
   const Integers& tactics = integers("tactics");
-  Record record{.identity = {identity.at(0), identity.at(1), identity.at(2)},
+  const size_t fields = texts("field_names").size();
+  STOKER_CHECK(identity.size() == 3 && integers("field_types").size() == fields &&
+                   integers("field_lengths").size() == fields && texts("field_data").size() == fields,
+               "its plugin's name or state is incomplete");
+  Record record{.identity = {identity[0], identity[1], identity[2]},
                 .generation = integer("generation"),
                 .number = integer("number"),
                 .terms = {dtypes_of(integers("input_types")), dtypes_of(integers("output_types"))},
                 .needs = {static_cast<size_t>(integer("workspace_bytes")),
                           {tactics.begin(), tactics.end()},
                           integer("capturable") != 0}};
-  for (size_t k = 0; k < texts("field_names").size(); ++k)
-    record.state.push_back({texts("field_names")[k],
-                            static_cast<nvinfer1::PluginFieldType>(integers("field_types").at(k)),
-                            static_cast<int32_t>(integers("field_lengths").at(k)), texts("field_data").at(k)});
+  for (size_t k = 0; k < fields; ++k)
+    record.state.push_back({texts("field_names")[k], static_cast<nvinfer1::PluginFieldType>(integers("field_types")[k]),
+                            static_cast<int32_t>(integers("field_lengths")[k]), texts("field_data")[k]});
   const Integers& steps = integers("steps");
   for (size_t k = 0; k + 2 < steps.size(); k += 3)
     record.terms.shapes.steps.push_back({steps[k], steps[k + 1], steps[k + 2]});

@@ -55,6 +55,21 @@ TEST(EngineFile, OfFormatVersionOneOpens) {
   for (const int batch : {1, 2, 8}) expect_dense_answer(context, batch);
 }
 
+TEST(EngineFile, WithAnIncompleteRecordOfAPluginIsRefused) {
+  const file::Lasting whole =
+      file::read_lasting(file::unpack(os::map_file(STOKER_FIXTURES "/format_1_plugins.engine")));
+  const std::pair<const char*, const char*> cases[] = {
+      {"field_lengths", "incomplete"}, {"output_types", "code 99"}, {"steps", "item 99"}, {"shape_0", "item 99"}};
+  for (const auto& [attribute, cause] : cases) {
+    file::Lasting lasting = whole;
+    std::ranges::find(lasting.network.nodes, "Plugin", &network::Node::op)->attributes.at(attribute) =
+        Extents{99, 99, 99};
+    file::WeightsWriter weights;
+    const Bytes written = file::write_lasting(lasting, weights);
+    EXPECT_THAT(loading(std::string(file::pack(written, weights, {}).text())), fails_with(cause)) << attribute;
+  }
+}
+
 TEST(EngineFile, CutAnywhereIsTruncated) {
   const std::string whole(dense_file().text());
   EXPECT_THAT(loading(""), fails_with("empty"));

@@ -99,6 +99,13 @@ TEST(Reader, RefusesDataOfTheWrongSize) {
                  "takes 4 bytes, but 3 are stored");
 }
 
+TEST(Reader, RefusesTheOperatorsOfEngineFiles) {
+  expect_refusal(
+      model(raw_weights() + node("Plugin", "w", "a", field(schema::node::domain, "stoker")) + output("a")) +
+          field(schema::model::opset_import, field(schema::opset::domain, "stoker") + field(schema::opset::version, 1)),
+      "only engine files");
+}
+
 TEST(Reader, RefusesAFunctionThatCallsItself) {
   const string call = field(schema::function::node, field(schema::node::op_type, "Block"));
   expect_refusal(

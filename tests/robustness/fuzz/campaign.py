@@ -79,6 +79,7 @@ def set_last(tensor, value):
 def engines(command, folder):
     from batch import Batch
 
+    yield from (path.read_bytes() for path in (TESTS / "engine/fixtures").glob("*.engine"))
     batch = Batch(command)
     engine = folder / "seed.engine"
     for number, model in enumerate(sorted((folder / "onnx").glob("seed*"))[::3]):
