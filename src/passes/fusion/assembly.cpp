@@ -90,6 +90,12 @@ void derive_keys(const ir::Group& group, std::vector<ir::Buffer>& buffers) {
 
 }  // namespace
 
+ir::Buffer constant_buffer(std::vector<float> values) {
+  const auto count = std::ssize(values);
+  const Bytes data = Bytes::adopt(std::move(values));
+  return {.kind = ir::Buffer::Kind::constant, .count = count, .data = data, .key = hash_of(data.span())};
+}
+
 void assemble(Draft draft, ir::Program& program) {
   ir::Group& group = draft.group;
   if (product(group.domain).is(0) || group.written_slots().empty()) return;

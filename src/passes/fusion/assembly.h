@@ -13,6 +13,8 @@ struct Draft {
   bool has_rows = false;  ///< The last axis is the one that its reduces are the same along.
 };
 
+ir::Buffer constant_buffer(std::vector<float> values);
+
 /// Numbers the draft's slots, merges axes that it can run through as one, and adds it to the program.
 void assemble(Draft draft, ir::Program& program);
 

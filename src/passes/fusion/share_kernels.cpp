@@ -4,6 +4,7 @@
 #include <map>
 
 #include "ir/levels.h"
+#include "passes/fusion/assembly.h"
 
 namespace stoker::passes {
 namespace {
@@ -60,12 +61,6 @@ void share(const std::vector<Member>& family, std::vector<ir::Buffer>& buffers) 
 }
 
 }  // namespace
-
-ir::Buffer constant_buffer(std::vector<float> values) {
-  const auto count = std::ssize(values);
-  const Bytes data = Bytes::adopt(std::move(values));
-  return {.kind = ir::Buffer::Kind::constant, .count = count, .data = data, .key = hash_of(data.span())};
-}
 
 void share_kernels(ir::Program& program) {
   if (std::ranges::none_of(program.buffers, ir::is_level_type, &ir::Buffer::dtype)) return;
