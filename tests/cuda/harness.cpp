@@ -47,7 +47,7 @@ void KernelTest::check(const ir::Group& group, const std::vector<int64_t>& symbo
 
 void KernelTest::check(const ir::Group& group, const Trial& trial, const std::vector<int64_t>& symbols) {
   plan::TacticRequest asked = request;
-  asked.typical_symbols = symbols;
+  asked.typical_symbols = tuned_for.empty() ? symbols : tuned_for;
   plan::Tactics tactics = device_->tactics(group, asked);
   std::erase_if(tactics, [&](const auto& tactic) {
     return family.empty() ? tactic->last_resort() : !tactic->name().starts_with(family);

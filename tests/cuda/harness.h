@@ -45,6 +45,7 @@ class KernelTest : public testing::TestWithParam<Machine> {
 
   std::string family;
   plan::TacticRequest request;
+  std::vector<int64_t> tuned_for;   ///< If not empty, the symbols that tactics are chosen for.
   std::optional<double> tolerance;  ///< See Trial::matches.
 
  private:

@@ -27,6 +27,19 @@ class PortableProduct : public KernelTest {
     request.hopper = false;
     request.effort = 0;
   }
+
+  void check_packed(ir::Group group, const ir::Packing& packing) {
+    ir::Product& product = product_of(group);
+    const ir::Expr columns = product.b.shape[1], depth = product.b.shape[2];
+    product.packing = packing;
+    product.b = add_tensor(group, DType::u8, {1, columns, depth / packing.per_byte()}, /*constant=*/true);
+    product.keys = add_tensor(group, DType::u32, {1, columns, depth / packing.block}, /*constant=*/true);
+    const int keys = product.keys.slot;
+    group = stored(group);
+    Trial trial(group);
+    trial.fill(keys, [](int64_t k) { return 0x3C000000 + k % 4001 * 0x1300 + k % 13; });
+    check(group, trial);
+  }
 };
 
 TEST_P(PortableProduct, EveryTiling) {
@@ -52,18 +65,24 @@ TEST_P(PortableProduct, Levels) {
 TEST_P(PortableProduct, PackedWeights) {
   for (const auto& [packing, rows, depth] :
        {std::tuple{ir::Packing{4, 16}, 1, 1200}, {{8, 32}, 70, 160}, {{4, 48}, 300, 48}}) {
-    ir::Group group = matmul_group(target().has_bf16() && rows == 70 ? DType::bf16 : DType::f16, 1, rows, 44, depth);
-    ir::Product& product = product_of(group);
-    product.packing = packing;
-    product.b = add_tensor(group, DType::u8, {1, 44, depth / packing.per_byte()}, /*constant=*/true);
-    product.keys = add_tensor(group, DType::u32, {1, 44, depth / packing.block}, /*constant=*/true);
-    const int keys = product.keys.slot;
-    group = stored(group);
-    Trial trial(group);
-    trial.fill(keys, [](int64_t k) { return 0x3C000000 + k % 4001 * 0x1300 + k % 13; });
+    const DType dtype = target().has_bf16() && rows == 70 ? DType::bf16 : DType::f16;
     family = rows == 300 ? "" : "portable";
-    check(group, trial);
+    check_packed(matmul_group(dtype, 1, rows, 44, depth), packing);
   }
+}
+
+TEST_P(PortableProduct, FewRows) {
+  family = "few_rows";
+  request.effort = GetParam().emulated ? 0 : 5;
+  const DType dtype = target().has_bf16() ? DType::bf16 : DType::f16;
+  check_packed(matmul_group(DType::f16, 1, 1, 7, 9504), {4, 32});
+  check_packed(matmul_group(dtype, 1, 11, 70, 1040), {8, 16});
+  // Tuned for three rows, it must still be right for more than a tile of them.
+  const ir::Expr rows = ir::symbol(0, {1, 20});
+  ir::Group group = matmul_group(DType::f16, 1, rows, 14, 4712);
+  add_output(group, DType::f32, ir::accumulator() + add_input(group, DType::f16));
+  tuned_for = {3};
+  check(group, {19});
 }
 
 TEST_P(PortableProduct, SizesOfEveryAlignment) {

@@ -62,6 +62,21 @@ STOKER_DEVICE void await_copies() {
 /// Only a hint, so the memory need not be ready.
 STOKER_DEVICE void prefetch(const void* address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address) : "memory"); }
 
+/// 16 bytes of global memory that will not be needed again soon, so the caches give them up first.
+STOKER_DEVICE Pack<u32, 4> load_once(const void* address) {
+  Pack<u32, 4> words;
+  asm volatile(
+#if __CUDA_ARCH__ >= 800
+      "{ .reg .b64 policy; createpolicy.fractional.L2::evict_first.b64 policy, 1.0;"
+      "ld.global.L1::no_allocate.L2::cache_hint.v4.u32 {%0, %1, %2, %3}, [%4], policy; }"
+#else
+      "ld.global.cs.v4.u32 {%0, %1, %2, %3}, [%4];"
+#endif
+      : "=r"(words.at[0]), "=r"(words.at[1]), "=r"(words.at[2]), "=r"(words.at[3])
+      : "l"(address));
+  return words;
+}
+
 /// Loads four 8 x 8 matrices of 16-bit elements. Lane i gives the address of row i % 8 of matrix i / 8.
 template <bool kTransposed>
 STOKER_DEVICE Fragment load_matrices(const void* row) {

@@ -1,14 +1,47 @@
-// Turns packed weights (ir/packing.h) into fragments for `mma`, on their way from shared memory to registers.
-//
-// A sum may take its terms in any order. So of each 64 depths a lane takes 16 that are adjacent, of both operands: they
-// load as whole words, and have one key.
+// Turns packed weights (ir/packing.h) into fragments for `mma`.
 #pragma once
 
 #include "cuda/kernels/mma_tile.cuh"
 
 namespace stoker::kernels {
 
+/// The keys of packed weights, as [column, depth / block].
+struct Keys {
+  const u32* data;
+  int pitch, columns, block, blocks;
+
+  /// Beyond the weights, any key will do.
+  STOKER_DEVICE u32 at(int column, u32 depth) const {
+    return data[i64{min(column, columns - 1)} * pitch + min(int(depth / block), blocks - 1)];
+  }
+};
+
+/// The weights at depths 2 * `pair` and 2 * `pair` + 1 of some levels that have one key, as elements of type T.
+template <class T, int kBits, int kWords>
+STOKER_DEVICE u32 unpacked_pair(const Pack<u32, kWords>& levels, u32 key, int pair) {
+  const f32 scale = bit_cast<f32>(key & ~0xFFU);
+  // A level that is moved into the mantissa of a power of two is added to it, which saves a conversion.
+  if constexpr (kBits == 4) {
+    // 128 plus a level has 8 significant bits and a scale has 16, so their products are exact.
+    const auto raised = [](u32 word, int byte) {
+      return bit_cast<f32>(__byte_perm(word, 0x43000000, 0x7044 + 0x100 * byte));
+    };
+    const f32 shift = raised(key, 0) * -scale;
+    const u32 word = levels.at[pair / 4];
+    return narrow_pair<T>(raised(word & 0x0F0F0F0F, pair % 4) * scale + shift,
+                          raised(word >> 4 & 0x0F0F0F0F, pair % 4) * scale + shift);
+  } else {
+    const auto raised = [](u32 word, int byte) { return bit_cast<f32>(__byte_perm(word, 0x4B000000, 0x7440 + byte)); };
+    const u32 word = levels.at[pair / 2];
+    return narrow_pair<T>((raised(word, pair % 2 * 2) - raised(key, 0)) * scale,
+                          (raised(word, pair % 2 * 2 + 1) - raised(key, 0)) * scale);
+  }
+}
+
 /// A lane's part of `kBlocks` times 16 columns by 64 depths. T is the 16-bit type that they unpack to.
+///
+/// A sum may take its terms in any order. So a lane takes 16 adjacent depths of both operands from shared memory: they
+/// load as whole words, and have one key.
 template <class T, int kBits, int kBlocks>
 class PackedWeights {
  public:
@@ -36,8 +69,8 @@ class PackedWeights {
     Fragment result;
 #pragma unroll
     for (int i = 0; i < 4; ++i) {
-      const int line = 2 * block + i / 2, depth = 4 * quarter + i % 2 * 2;
-      result.words[i] = narrow_pair<T>(weight(line, depth), weight(line, depth + 1));
+      const int line = 2 * block + i / 2;
+      result.words[i] = unpacked_pair<T, kBits>(levels_[line], keys_[line], 2 * quarter + i % 2);
     }
     return result;
   }
@@ -56,13 +89,6 @@ class PackedWeights {
 
  private:
   using Levels = Pack<u32, kBits / 2>;
-
-  STOKER_DEVICE f32 weight(int line, int depth) const {
-    // 2^23 plus a small integer has that integer for its low bits, which saves a conversion.
-    const auto raised = [](u32 integer) { return bit_cast<f32>(0x4B000000U | integer); };
-    const u32 level = levels_[line].at[depth * kBits / 32] >> depth * kBits % 32 & ((1 << kBits) - 1);
-    return (raised(level) - raised(keys_[line] & 0xFF)) * bit_cast<f32>(keys_[line] & ~0xFFU);
-  }
 
   Levels levels_[2 * kBlocks];
   u32 keys_[2 * kBlocks], next_keys_[2 * kBlocks];

@@ -10,17 +10,6 @@
 
 namespace stoker::kernels {
 
-/// The keys of packed weights, as [column, depth / block].
-struct Keys {
-  const u32* data;
-  int pitch, columns, block, blocks;
-
-  /// Beyond the weights, any key will do.
-  STOKER_DEVICE u32 at(int column, u32 depth) const {
-    return data[i64{min(column, columns - 1)} * pitch + min(int(depth / block), blocks - 1)];
-  }
-};
-
 /// Config has the types Element, Weight, A and B (each a TileLoader's Layout), and:
 ///
 ///     kTensorCores                             whether to use mma.sync

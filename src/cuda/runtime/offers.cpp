@@ -11,6 +11,8 @@ namespace {
 
 // With more rows, unpacking the weights for each tile of them should cost more than a pass of its own.
 constexpr int64_t kMostRowsUnpackedInside = 256;
+// The kernel for few rows is quick to start, and the Hopper kernel streams weights faster.
+constexpr int64_t kMostWeightsThatStartEarly = 8 << 20;
 
 int64_t depth_of(const Problem& problem) {
   return problem.typical(ir::product(std::span(problem.group.as<ir::Product>()->b.shape).subspan(2)));
@@ -43,13 +45,17 @@ plan::Tactics offer_tactics(const Problem& problem, const std::shared_ptr<Backen
     };
     const int64_t rows = problem.typical(group.domain[1]);
     if (rows > kMostRowsUnpackedInside) offer_unpacking();
+    offer(few_rows_product_recipes(problem));
     offer(portable_product_recipes(problem));
     if (rows > kMostRowsUnpackedInside / 8 && rows <= kMostRowsUnpackedInside) offer_unpacking();
     offer(generated_recipes(problem), /*last_resort=*/true);
   } else if (product) {
     const bool tiny = is_tiny(problem);
+    const bool few_rows_lead = depth_of(problem) * problem.typical(group.domain[2]) <= kMostWeightsThatStartEarly;
+    if (few_rows_lead) offer(few_rows_product_recipes(problem));
     const bool hopper =
         problem.request.hopper && problem.target.architecture == 90 && offer(hopper_product_recipes(problem));
+    if (!few_rows_lead) offer(few_rows_product_recipes(problem));
     const auto offer_libraries = [&] {
       if (libraries) std::ranges::move(libraries(problem, hopper), std::back_inserter(tactics));
     };

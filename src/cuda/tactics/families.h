@@ -11,6 +11,8 @@ Recipes generated_recipes(const Problem& problem);
 Recipes hopper_product_recipes(const Problem& problem);
 /// Products on every GPU, through mma.sync or plain multiply-adds.
 Recipes portable_product_recipes(const Problem& problem);
+/// A few rows times constant 16-bit or packed weights, on every GPU.
+Recipes few_rows_product_recipes(const Problem& problem);
 Recipes attention_recipes(const Problem& problem);
 Recipes sort_recipes(const Problem& problem);
 Recipes suppression_recipes(const Problem& problem);

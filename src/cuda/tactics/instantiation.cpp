@@ -46,6 +46,13 @@ std::string print_view(const ir::View& view) {
   return fmt::format("{{{}, {{{}}}}}", print_start(view), fmt::join(strides, ", "));
 }
 
+std::string print_keys(const ir::Product& product) {
+  if (!product.packing) return "{}";
+  const ir::View& keys = product.keys;
+  return fmt::format("{{{}, {}, {}, {}, {}}}", print_start(keys), print_int(keys.strides[1]), print_int(keys.shape[1]),
+                     product.packing->block, print_int(keys.shape[2]));
+}
+
 KernelSpec instantiate(const ir::Group& group, const ir::Target& target, const Instance& instance) {
   constexpr auto kSource = R"(#include "cuda/kernels/{}"
 {}

@@ -36,6 +36,8 @@ std::string print_int(const ir::Expr& size);
 std::string print_start(const ir::View& view);
 /// "{start, {strides...}}"
 std::string print_view(const ir::View& view);
+/// The Keys of kernels/packed_weights.cuh; empty ones if the weights are not packed.
+std::string print_keys(const ir::Product& product);
 
 /// A kernel that is one call of a template.
 struct Instance {

@@ -95,19 +95,12 @@ class ProductKernel {
                                     config(tiling).text();
     const std::string statement =
         fmt::format("PortableProduct<Config, Arguments, Epilogue>::run(arguments,\n    {},\n    {}, {})",
-                    operands_.a.print(), operands_.b.print(), print_keys());
+                    operands_.a.print(), operands_.b.print(), print_keys(product_));
     return instantiate(group_, target,
                        {"portable_product.cuh", definitions, statement, blocks(tiling), footprint(tiling)});
   }
 
  private:
-  std::string print_keys() const {
-    if (!product_.packing) return "{}";
-    const ir::View& keys = product_.keys;
-    return fmt::format("{{{}, {}, {}, {}, {}}}", print_start(keys), print_int(keys.strides[1]),
-                       print_int(keys.shape[1]), product_.packing->block, print_int(keys.shape[2]));
-  }
-
   int64_t steps(const Tiling& tiling, const Problem& problem) const {
     return divide_up(problem.typical(operands_.a.depth()) * size_of(dtype_), tiling.step_bytes());
   }

@@ -134,6 +134,12 @@ template <class A, class B>
 auto max(A a, B b) {
   return b > a || a != a ? +b : +a;
 }
+inline unsigned __byte_perm(unsigned low, unsigned high, unsigned picks) {
+  const unsigned long long bytes = static_cast<unsigned long long>(high) << 32 | low;
+  unsigned word = 0;
+  for (int byte = 0; byte < 4; ++byte) word |= (bytes >> 8 * (picks >> 4 * byte & 7) & 0xFF) << 8 * byte;
+  return word;
+}
 inline int __popc(unsigned x) { return __builtin_popcount(x); }
 inline int __ffs(int x) { return __builtin_ffs(x); }
 inline int __clz(int x) { return x == 0 ? 32 : __builtin_clz(x); }

@@ -47,6 +47,7 @@ void await_copies() {
 }
 
 inline void prefetch(const void*) {}
+inline Pack<u32, 4> load_once(const void* address) { return *static_cast<const Pack<u32, 4>*>(address); }
 
 template <bool kTransposed>
 Fragment load_matrices(const void* row) {
