@@ -18,7 +18,7 @@ struct TensorMapSpec {
   ir::Expr offset = 0;  ///< In elements, like the strides.
   std::vector<ir::Expr> extents;
   std::vector<ir::Expr> strides;  ///< Of every axis but the first.
-  std::vector<int> box;           ///< For im2col: channels, then pixels.
+  std::vector<ir::Expr> box;      ///< For im2col: channels, then pixels.
   std::vector<int> steps;         ///< Traversal strides; all 1 if empty.
   int swizzle_bytes = 128;        ///< 0, 32, 64 or 128.
   bool tf32 = false;              ///< f32 elements are rounded to TF32 as they load; the tensor cores would truncate.

@@ -19,11 +19,11 @@ void check_multiple(const char* what, uint64_t value, uint64_t unit) {
 
 void check_box(const TensorView& view) {
   const TensorMapSpec& spec = view.spec;
-  const int row_bytes = spec.box[0] * view.element_bytes;
+  const int row_bytes = static_cast<int>(view.box[0]) * view.element_bytes;
   check_multiple("the width of a tensor map's box in bytes", row_bytes, 16);
   if (spec.swizzle_bytes != 0) check_range("the width of a swizzled box in bytes", row_bytes, 16, spec.swizzle_bytes);
   for (int axis = 0; axis < spec.box.size(); ++axis)
-    check_range("an extent of a tensor map's box", spec.box[axis], 1, view.im2col() && axis == 1 ? 1024 : 256);
+    check_range("an extent of a tensor map's box", view.box[axis], 1, view.im2col() && axis == 1 ? 1024 : 256);
   for (const int step : spec.steps) check_range("a tensor map's step", step, 1, 8);
   if (!view.im2col()) return;
   const int reach = view.rank == 3 ? 1 << 15 : view.rank == 4 ? 1 << 7 : 1 << 4;
@@ -43,8 +43,8 @@ TensorView evaluate_map(const TensorMapSpec& spec, const ir::Group& group, const
   check_range("a tensor map's rank", view.rank, 1, kMostTensorAxes);
   const int box_rank = view.im2col() ? 2 : view.rank;
   check_range("the rank of a tensor map's box", std::ssize(spec.box), box_rank, box_rank);
+  for (int axis = 0; axis < box_rank; ++axis) view.box[axis] = ir::evaluate(spec.box[axis], arguments.symbols);
   check_box(view);
-  std::ranges::copy(spec.box, view.box.begin());
 
   view.base = static_cast<std::byte*>(arguments.slots[spec.slot]) + bytes(spec.offset);
   check_multiple("a tensor map's address", std::bit_cast<uintptr_t>(view.base), 16);

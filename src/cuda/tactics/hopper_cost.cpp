@@ -68,7 +68,7 @@ class Estimate {
  private:
   bool resident() const { return tiling_.resident_steps != 0; }
   double load_rate() const { return std::min(kLoadRate, kCacheRate / active_); }
-  double a_bytes() const { return tiling_.loaded_rows * std::max<double>(tiling_.depth_bytes, kLeastRowBytes); }
+  double a_bytes() const { return division_.loaded_rows * std::max<double>(tiling_.depth_bytes, kLeastRowBytes); }
   double b_bytes() const { return tiling_.b_bytes() * (tiling_.sharers > 1 ? 0.79 : 1); }
   /// The part of b that is there before the main loop.
   double preloaded() const { return resident() ? 1 : early_ ? std::min(1.0, tiling_.stages / steps_) : 0; }
@@ -118,9 +118,9 @@ class Estimate {
 
 Division::Division(const Workload& work, const Tiling& tiling) {
   const int64_t rows = tiling.taps == 1 ? work.rows : work.rows / work.line * (work.line + work.halo);
-  const int64_t down = ceil_div(rows, int64_t{tiling.rows} * tiling.sharers) * tiling.sharers;
+  loaded_rows = static_cast<int>(tiling.pitch(rows)) + (tiling.taps == 1 ? 0 : work.halo);
   strips = work.batches * ceil_div(work.columns, tiling.columns);
-  tiles = down * strips;
+  tiles = tiling.down(rows) * strips;
   steps = ceil_div(work.depth * work.element_bytes, tiling.depth_bytes) * work.taps / tiling.taps;
 }
 

@@ -8,7 +8,8 @@ namespace stoker::cuda {
 struct Division {
   int64_t strips;  ///< Of tiles that have one batch and the same columns.
   int64_t tiles;
-  int64_t steps;  ///< Of a whole tile.
+  int64_t steps;    ///< Of a whole tile.
+  int loaded_rows;  ///< Of a, in each step.
 
   Division(const Workload& work, const kernels::Tiling& tiling);
 };

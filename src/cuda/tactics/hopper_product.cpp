@@ -74,6 +74,7 @@ class Operands {
                   .most_rows = rows().bounds().high,
                   .element_bytes = size_of(dtype_),
                   .width = epilogue_width(group_, 16),
+                  .fixed_rows = rows().integer() && (axes() == 0 || outputs(0).integer()),
                   .fixed_depth = depth().integer().has_value(),
                   .fixed_weights = batches().integer() && depth().integer() && columns().integer(),
                   .whole_steps = grouped(),
@@ -125,6 +126,8 @@ class Operands {
     return count;
   }
 
+  Expr loaded_rows(const Tiling& tiling) const { return tiling.pitch(rows(tiling)) + dropped(0, tiling); }
+
   /// Of elements in 16 bytes, the unit of TMA's addresses.
   int unit() const { return 16 / size_of(dtype_); }
   static bool moves(const ir::View& view, size_t axis) { return !view.shape[axis].is(1) && !view.strides[axis].is(0); }
@@ -175,7 +178,8 @@ class Operands {
             .tf32 = dtype_ == DType::f32};
   }
 
-  static void add_axis(TensorMapSpec& map, const Expr& extent, const Expr& stride, std::optional<int> box = {}) {
+  static void add_axis(TensorMapSpec& map, const Expr& extent, const Expr& stride,
+                       const std::optional<Expr>& box = {}) {
     map.extents.push_back(extent);
     map.strides.push_back(stride);
     if (box) map.box.push_back(*box);
@@ -183,14 +187,14 @@ class Operands {
 
   TensorMapSpec matrix_map(const Tiling& tiling) const {
     TensorMapSpec map = map_of(a_, tiling);
-    add_axis(map, rows(), stride(a_, 1), tiling.loaded_rows);
+    add_axis(map, rows(), stride(a_, 1), loaded_rows(tiling));
     add_axis(map, moves(a_, 0) ? batches() : 1, stride(a_, 0), 1);
     return map;
   }
 
   TensorMapSpec image_map(const Tiling& tiling) const {
     TensorMapSpec map = map_of(a_, tiling);
-    map.box.push_back(tiling.loaded_rows);
+    map.box.push_back(loaded_rows(tiling));
     map.steps = {1};
     for (int axis = 0; axis < axes(); ++axis) {
       add_axis(map, a_.shape[axes() - axis], stride(a_, axes() - axis));

@@ -102,6 +102,7 @@ std::vector<Tiling> possible_tilings(const Workload& work, const ir::Target& tar
   options.vary({1, 2}, [&](Tiling& tiling, int sharers) {
     const int64_t rounds = (Division(work, tiling).tiles - 1) / target.multiprocessors + 1;
     tiling.sharers = sharers;
+    if (work.fixed_rows) tiling.loaded_rows = Division(work, tiling).loaded_rows;
     if (tiling.teams > rounds && (tiling.teams > 2 || !tiling.exclusive)) return false;
     return sharers == 1 ||
            (tiling.exclusive && rounds > 1 && tiling.width >= 4 && tiling.columns >= 64 && work.rows > tiling.rows);

@@ -18,6 +18,7 @@ struct Workload {
   int element_bytes = 2;
   int width = 1;  ///< Certain: the widest epilogue.
 
+  bool fixed_rows = true;       ///< Certain.
   bool fixed_depth = true;      ///< Certain.
   bool fixed_weights = true;    ///< Certain: all of b's sizes are constant.
   bool whole_steps = false;     ///< A step must not pass the end of k, because another group's channels follow.

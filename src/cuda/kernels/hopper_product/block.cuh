@@ -22,10 +22,14 @@ struct Share {
   const Geometry& geometry;
   bool backwards;
   int rank;  ///< In the cluster.
+  int pitch;
   u32 first_step, steps;
 
   STOKER_DEVICE Share(const Geometry& geometry, bool backwards)
-      : geometry(geometry), backwards(backwards), rank(blockIdx.x % kCluster) {
+      : geometry(geometry),
+        backwards(backwards),
+        rank(blockIdx.x % kCluster),
+        pitch(Tiling(kTiling).pitch<u32>(geometry.rows)) {
     const Axis(&axes)[3] = geometry.axes;
     const u32 all = ceil_div(geometry.depth, kDepth) * (axes[0].taps / kTiling.taps) * axes[1].taps * axes[2].taps;
     const u32 part = rank % kTiling.split;
@@ -49,7 +53,7 @@ struct Share {
     const u32 row = at / panel % down() * kTiling.sharers + rank % kTiling.sharers;
     const u32 strip = at / panel / down() * panel + at % panel;
     const u32 batch = geometry.batches == 1 ? 0 : strip / across(), column = strip - batch * across();
-    return {static_cast<int>(batch), static_cast<int>(row * kTiling.rows), static_cast<int>(column * kTiling.columns)};
+    return {static_cast<int>(batch), static_cast<int>(row * pitch), static_cast<int>(column * kTiling.columns)};
   }
 
  private:

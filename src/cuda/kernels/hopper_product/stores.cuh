@@ -19,7 +19,7 @@ class TileStores {
                    [&](int vector) { return Epilogue::load_constants(arguments, tile.batch, column_of(vector)); }) {
 #pragma unroll
     for (int band = 0; band < kBands; ++band) {
-      rows_[band] = result_row(tile.row + seat.first_row(band) + seat.lane / 4);
+      rows_[band] = result_row(seat.first_row(band) + seat.lane / 4, share.pitch);
       if (kTiling.split > 1 && owner_of(seat.first_row(band)) != share.rank) rows_[band] = {0, false};
     }
   }
@@ -53,9 +53,10 @@ class TileStores {
     bool stored;
   };
 
-  STOKER_DEVICE Row result_row(int row) const {
-    const bool inside = geometry_.rows % (kTiling.rows * kTiling.sharers) == 0 || row < geometry_.rows;
-    if (!inside) row = geometry_.rows - 1;
+  STOKER_DEVICE Row result_row(int row_of_tile, int pitch) const {
+    const bool inside =
+        geometry_.rows % (kTiling.rows * kTiling.sharers) == 0 || row_of_tile < min(pitch, geometry_.rows - tile_.row);
+    const int row = inside ? tile_.row + row_of_tile : geometry_.rows - 1;
     if constexpr (kTiling.taps == 1) return {row, inside};
     const Axis& axis = geometry_.axes[0];
     const int line = static_cast<u32>(row) / axis.positions, x = row - line * axis.positions;

@@ -92,7 +92,7 @@ STOKER_DEVICE int owner_of(u32 row) { return row / 8 % kTiling.split; }
 /// Adds up the cluster's sums, each band's in its owner and in a fixed order.
 STOKER_DEVICE void gather(Sums& sums, const Share& share, const Tile& tile, const Seat& seat) {
   constexpr int kPacks = kTiling.columns / 16;
-  const int rows_left = share.geometry.rows - tile.row;
+  const int rows_left = min(share.geometry.rows - tile.row, share.pitch);
 #pragma unroll
   for (int band = 0; band < kBands; ++band) {
     const int row = seat.first_row(band), owner = owner_of(row);

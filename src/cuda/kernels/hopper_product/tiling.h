@@ -23,7 +23,7 @@ struct Tiling {
   /// Taps along the width in one step. They read the same pixels of a, each from its own first row. The rows then count
   /// positions across the padded width, and those where the window does not fit are dropped.
   int taps = 1;
-  int loaded_rows = 64;       ///< Of a in one step: more than `rows` for further taps, or else fewer if a has no more.
+  int loaded_rows = 64;       ///< The most of a in one step: the greatest pitch, and the halo of further taps.
   int resident_steps = 0;     ///< If not 0, all of them: the block keeps to one strip of tiles, and loads its b once.
   bool reads_b_once = false;  ///< All that need a part of b load it at about one time, so L2 need not keep it.
 
@@ -32,6 +32,17 @@ struct Tiling {
   /// Only whole warpgroups can pass their registers on.
   constexpr STOKER_SCALAR int threads() const { return consumers() + (exclusive ? 128 : 64); }
   constexpr STOKER_SCALAR int blocks_per_multiprocessor() const { return exclusive ? 1 : 2; }
+
+  /// The tiles, one below another, that cover so many rows.
+  template <class Size>
+  constexpr STOKER_SCALAR Size down(Size all) const {
+    return (all + (rows * sharers - 1)) / (rows * sharers) * sharers;
+  }
+  /// The rows from one of them to the next. A short product takes as long as its fullest tile, so they share evenly.
+  template <class Size>
+  constexpr STOKER_SCALAR Size pitch(Size all) const {
+    return (all + down(all) - 1) / down(all);
+  }
 
   constexpr STOKER_SCALAR int producer_registers() const { return consumers() == 256 ? 40 : 32; }
   constexpr STOKER_SCALAR int registers_at_launch() const {
