@@ -133,9 +133,9 @@ class Contest {
   double time(const plan::Kernel& kernel, const std::vector<void*>& slots) {
     const plan::Memory workspace = device_.allocate(kernel.workspace_bytes());
     const int links = work().flops < 2e9 && work().bytes < 2e7 ? 50 : 8;
-    const auto chain = device_.record([&](plan::Stream stream) {
+    const auto chain = device_.record({[&](plan::Stream stream) {
       for (int link = 0; link < links; ++link) kernel.run({slots, {}, workspace.get(), stream});
-    });
+    }});
     const auto start = device_.create_event(), end = device_.create_event();
     device_.execute([&](plan::Stream stream) {
       chain->replay(stream);

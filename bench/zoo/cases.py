@@ -60,10 +60,12 @@ PRECISIONS = [
     for model in ("resnet50", "vit_b16", "bert_base")
     for batch in (1, 64)
 ]
-# The ends of each range, and sizes that lie between those that the builder tunes for.
+# The ends of each range, and sizes just past those that the builder tunes for, which are served worst.
+LENGTHS = (16, 17, 33, 48, 65, 100, 129, 200, 256, 257, 321, 384, 385, 512)
+BATCHES = (1, 2, 3, 5, 7, 9, 13, 17, 24, 25, 33, 48, 49, 64)
 DYNAMIC = [
-    *(Case("bert_base", Size(1, n), profile=(Size(1, 16), Size(1), Size(1, 512))) for n in (16, 48, 256, 512)),
-    *(Case("resnet50", Size(n), profile=(Size(1), Size(8), Size(64))) for n in (1, 3, 24, 64)),
+    *(Case("bert_base", Size(1, n), profile=(Size(1, 16), Size(1), Size(1, 512))) for n in LENGTHS),
+    *(Case("resnet50", Size(n), profile=(Size(1), Size(8), Size(64))) for n in BATCHES),
 ]
 PARTS = {
     "zoo": ZOO,

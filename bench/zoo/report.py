@@ -97,10 +97,10 @@ class Report:
         yield self.worst("each of their cases", "{:.2f}x", 1, WIDER, self.speedup)
         yield self.worst("each case in BF16, TF32 and FP32", "{:.2f}x", 1, PRECISIONS, self.speedup)
         yield self.worst("a dynamic engine's time over a static one's", "{:.2f}x", 1.25, DYNAMIC, self.slowdown)
-        yield self.worst("building from cold caches", "{:.1f} s", 20, ZOO, "build_s")
+        yield self.worst("building from cold caches", "{:.1f} s", 20, ZOO + DYNAMIC, "build_s")
         yield self.worst("the same at level 0", "{:.1f} s", 3, ZOO, "level0_s")
         yield self.worst("the same with a timing cache", "{:.1f} s", 3, ZOO, "cached_s")
-        yield self.worst("loading, once CUDA is up", "{:.0f} ms", 500, ZOO, "load_ms")
+        yield self.worst("loading, once CUDA is up", "{:.0f} ms", 500, ZOO + DYNAMIC, "load_ms")
         yield self.worst(
             "creating a context and running once, less a run",
             "{:.1f} ms",
@@ -108,8 +108,8 @@ class Report:
             ZOO,
             lambda case: get(case, "first_ms") - get(case, "ms"),
         )
-        yield self.worst("host time of `enqueueV3`", "{:.1f} µs", 10, ZOO, "enqueue_us")
-        yield self.worst("the same with new addresses at each call", "{:.1f} µs", 50, ZOO, "moving_enqueue_us")
+        yield self.worst("host time of `enqueueV3`", "{:.1f} µs", 10, ZOO + WIDER, "enqueue_us")
+        yield self.worst("the same with new addresses at each call", "{:.1f} µs", 50, ZOO + WIDER, "moving_enqueue_us")
         yield self.worst(
             "activation memory over the peak of live tensors",
             "{:.2f}x",

@@ -8,7 +8,7 @@ replaces its like in the results file, so parts and steps can be run apart, give
 
 prepare   weights, inputs, and ONNX Runtime's answers
 peers     torch.compile at the same precision
-build     the engines that are not there yet; the zoo's from a cold kernel cache
+build     the engines that are not there yet; the zoo's and the dynamic ones from a cold kernel cache
 rebuild   the zoo's again from a cold kernel cache: at level 0, and with the first build's timing cache
 time      loading, running and enqueueing; it checks the answers too
 report    the tables and the chart; exits with 1 if a target is missed
@@ -31,7 +31,7 @@ import onnxruntime
 import reference
 import report
 import skeleton
-from cases import PARTS, PRECISION_FLAGS, STORED_PEERS, ZOO, Case, Size
+from cases import PARTS, PRECISION_FLAGS, STORED_PEERS, WIDER, ZOO, Case, Size
 from compare import error
 from measure import Json, load_outputs, measure, peak_live_bytes, run_request, save_inputs
 
@@ -115,7 +115,7 @@ class Bench:
             words += [f"--{which}Shapes=" + ",".join(f"{name}:{'x'.join(map(str, x['shape']))}" for name, x in inputs)]
         words += ["--skipInference", "--verbose", "--profilingVerbosity=detailed", *flags]
         with tempfile.TemporaryDirectory() as cold, engine.with_suffix(".log").open("w") as log:
-            environment = {**os.environ, "STOKER_CACHE_DIR": cold} if case in ZOO else None
+            environment = {**os.environ, "STOKER_CACHE_DIR": cold} if case in ZOO or case.profile else None
             start = time.perf_counter()
             subprocess.run([self.programs / "stoker", *words], env=environment, stdout=log, check=True)
             return round(time.perf_counter() - start, 2)
@@ -152,7 +152,7 @@ class Bench:
                     self.note(case.name, self.figures(case, engine, run))
 
     def request(self, case: Case) -> Json:
-        wall_runs = 1000 if case in ZOO and case.size.batch == 1 else 0
+        wall_runs = 1000 if case in ZOO + WIDER and case.size.batch == 1 else 0
         return run_request(
             self.inputs_of(case.model, case.size), self.work / case.name, timed=True, wall_runs=wall_runs
         )

@@ -7,6 +7,7 @@
 
 #include "cuda/libraries/libraries.h"
 #include "cuda/runtime/gpu_backend.h"
+#include "cuda/runtime/graphs.h"
 #include "cuda/runtime/offers.h"
 #include "cuda/runtime/streams.h"
 
@@ -101,7 +102,9 @@ class CudaDevice final : public plan::Device {
     return steady_time(context(), stream_.get(), work);
   }
 
-  std::unique_ptr<plan::Recording> record(const Work& work) override { return record_graph(context(), work); }
+  std::unique_ptr<plan::Recording> record(const std::vector<Work>& parts) override {
+    return record_graph(context(), parts);
+  }
 
   void as_current(const std::function<void()>& call) const override {
     const Context::Scope scope(context());

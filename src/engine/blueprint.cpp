@@ -87,26 +87,15 @@ Blueprint make_blueprint(const network::Network& network, const network::BuildOp
     blueprint.profiles.push_back({profile, general, specialised});
     if (profile.optimum.empty() || general.script || !target.is_gpu() || options.optimization_level < kLevelThatRetunes)
       continue;
-    const std::shared_ptr<const ir::Program> program = blueprint.jobs[general.first_job].program;
-    for (const std::vector<int64_t>& point : tuning_points(*program, profile.optimum)) {
-      blueprint.profiles.back().retuned.push_back({blueprint.jobs.size()});
-      blueprint.jobs.push_back({std::make_shared<const ir::Program>(*program), point});
-    }
+    plan::Job& job = blueprint.jobs[general.first_job];
+    job.ladder = tuning_points(*job.program, profile.optimum);
   }
   for (const plan::Job& job : blueprint.jobs) check_folding(*job.program);
   return blueprint;
 }
 
-const Blueprint::Version& Blueprint::Profile::version_for(std::span<const int64_t> symbols,
-                                                          std::span<const plan::Job> jobs) const {
-  if (std::ranges::equal(symbols, optimum)) return specialised;
-  const Version* nearest = &general;
-  const auto distance_to = [&](const Version& version) {
-    return distance(symbols, jobs[version.first_job].typical_symbols);
-  };
-  for (const Version& version : retuned)
-    if (distance_to(version) < distance_to(*nearest)) nearest = &version;
-  return *nearest;
+const Blueprint::Version& Blueprint::Profile::version_for(std::span<const int64_t> symbols) const {
+  return std::ranges::equal(symbols, optimum) ? specialised : general;
 }
 
 plan::Settings plan_settings(const network::BuildOptions& options, const Log& log) {

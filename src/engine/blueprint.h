@@ -25,12 +25,10 @@ struct Blueprint {
 
   /// A profile and its versions, which are one and the same if it has no symbols.
   struct Profile : SymbolicProfile {
-    Version general;               ///< Serves every shape in the profile.
-    Version specialised;           ///< Serves only the optimum, and is given no symbols.
-    std::vector<Version> retuned;  ///< As `general`, but with tactics chosen for other sizes.
+    Version general;      ///< Serves every shape in the profile.
+    Version specialised;  ///< Serves only the optimum, and is given no symbols.
 
-    /// The version that is fastest at these sizes.
-    const Version& version_for(std::span<const int64_t> symbols, std::span<const plan::Job> jobs) const;
+    const Version& version_for(std::span<const int64_t> symbols) const;
   };
 
   std::vector<Profile> profiles;

@@ -105,9 +105,7 @@ struct Context::State {
       if (shapes.set_values(port, addresses[port])) reconsider();
   }
 
-  const Blueprint::Version& version() const {
-    return engine.profile(shapes.profile()).version_for(shapes.symbols(), engine.jobs);
-  }
+  const Blueprint::Version& version() const { return engine.profile(shapes.profile()).version_for(shapes.symbols()); }
 
   Extents shape(int port) const {
     return engine.port(port).is_input || output_shapes.empty() ? shapes.shape(port)

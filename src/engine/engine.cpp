@@ -168,9 +168,7 @@ size_t Engine::device_memory_bytes() const {
 
 size_t Engine::device_memory_bytes(int profile) const {
   const Blueprint::Profile& versions = state_->profile(profile);
-  size_t bytes = std::max(state_->arena_bytes(versions.general), state_->arena_bytes(versions.specialised));
-  for (const Blueprint::Version& version : versions.retuned) bytes = std::max(bytes, state_->arena_bytes(version));
-  return bytes;
+  return std::max(state_->arena_bytes(versions.general), state_->arena_bytes(versions.specialised));
 }
 
 std::vector<StepInfo> Engine::steps(int profile) const { return state_->steps(state_->profile(profile).specialised); }

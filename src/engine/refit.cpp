@@ -30,9 +30,12 @@ bool does_the_same(const plan::Plan& before, const plan::Plan& after) {
   const auto same_step = [&](const ir::Group& a, const ir::Group& b) {
     return std::ranges::equal(a.slots, b.slots, same_buffer) && ir::to_string(a) == ir::to_string(b);
   };
+  const auto same_tactics = [](const plan::Plan::Step& a, const plan::Plan::Step& b) {
+    return std::ranges::equal(a.choices, b.choices, {}, &plan::Plan::Choice::tactic, &plan::Plan::Choice::tactic);
+  };
   return std::ranges::equal(old.steps, fresh.steps, same_step) &&
          std::ranges::equal(old.guards, fresh.guards, {}, &ir::Guard::condition, &ir::Guard::condition) &&
-         std::ranges::equal(before.steps(), after.steps(), {}, &plan::Plan::Step::tactic, &plan::Plan::Step::tactic);
+         std::ranges::equal(before.steps(), after.steps(), same_tactics);
 }
 
 struct Source {

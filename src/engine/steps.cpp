@@ -48,7 +48,7 @@ void add_steps(const Engine::State& state, const Blueprint::Version& version, si
     StepInfo step{.name = plan::name_of(group),
                   .kind = plan::kind_of(group),
                   .sizes = plan::sizes_of(group, symbols),
-                  .tactic = plan.steps()[position++].tactic,
+                  .tactic = plan.steps()[position++].at(symbols).tactic,
                   .origins = group.origins,
                   .precision = plan::precision_of(group),
                   .group = &group};

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <mutex>
 #include <thread>
+#include <unordered_set>
 
 #include "base/error.h"
 #include "base/os.h"
@@ -14,22 +15,36 @@ namespace stoker::plan {
 namespace {
 
 /// GPUs of one architecture share answers: what won on one is a better guess for another than the heuristic's.
-Hash key_of(const ir::Group& group, const ir::Target& target, std::span<const int64_t> typical_symbols) {
-  std::string text = ir::to_string(group) + target.name();
-  for (const auto& [id, bounds] : symbols_of(group))
-    text += fmt::format(" s{}={}:{}:{}", id, bounds.low, typical_symbols[id], bounds.high);
-  return hash_of(text);
+std::vector<Hash> keys_of(const ir::Group& group, const ir::Target& target,
+                          std::span<const std::vector<int64_t>> rungs) {
+  const std::string work = ir::to_string(group) + target.name();
+  const std::map<int, ir::Bounds> symbols = symbols_of(group);
+  std::vector<Hash> keys;
+  for (const std::vector<int64_t>& rung : rungs) {
+    std::string text = work;
+    for (const auto& [id, bounds] : symbols)
+      text += fmt::format(" s{}={}:{}:{}", id, bounds.low, rung[id], bounds.high);
+    keys.push_back(hash_of(text));
+  }
+  return keys;
+}
+
+/// Greater for a kind of Group whose kernels take longer to compile.
+int slowness_to_compile(const ir::Group& group) {
+  if (group.as<ir::RowSort>() || group.as<ir::RowSuppression>()) return 3;
+  if (group.as<ir::FusedAttention>()) return 2;
+  return group.as<ir::Product>() ? 1 : 0;
 }
 
 }  // namespace
 
-Contest::Contest(const Entry& entry, Device& device, const Settings& settings, Binaries& binaries)
-    : job_(entry.job), group_(entry.group), settings_(settings), key_(entry.key), open_(entry.timed) {
-  TacticRequest request = settings.request;
-  request.typical_symbols = job_.typical_symbols;
-  for (auto& tactic : group_.as<ir::ExternCall>() ? extern_tactics(device, group_) : device.tactics(group_, request))
-    candidates_.push_back(std::make_shared<Candidate>(std::move(tactic), binaries));
-  std::ranges::stable_partition(candidates_, [](const auto& candidate) { return !candidate->tactic->last_resort(); });
+Contest::Contest(const Entry& entry, Candidates candidates, const Settings& settings)
+    : group_(entry.group),
+      symbols_(entry.symbols),
+      settings_(settings),
+      key_(entry.key),
+      open_(entry.timed),
+      candidates_(std::move(candidates)) {
   const auto answered =
       std::ranges::find(candidates_, entry.answer, [](const auto& candidate) { return candidate->tactic->name(); });
   answered_ = answered != candidates_.end();
@@ -37,17 +52,17 @@ Contest::Contest(const Entry& entry, Device& device, const Settings& settings, B
 }
 
 std::string Contest::description() const {
-  return fmt::format("{} [{}] {}", kind_of(group_), sizes_of(group_, job_.typical_symbols), name_of(group_));
+  return fmt::format("{} [{}] {}", kind_of(group_), sizes_of(group_, symbols_), name_of(group_));
 }
 
-std::vector<Contest::Candidate*> Contest::rivals() const {
+std::vector<Candidate*> Contest::rivals() const {
   std::vector<Candidate*> rivals;
   for (const auto& candidate : candidates_)
     if (candidate->failure.empty() && !candidate->tactic->last_resort()) rivals.push_back(candidate.get());
   return rivals;
 }
 
-std::vector<Contest::Candidate*> Contest::contenders() const {
+std::vector<Candidate*> Contest::contenders() const {
   if (is_open()) return rivals();
   for (const auto& candidate : candidates_)
     if (candidate->failure.empty()) return {candidate.get()};
@@ -90,7 +105,7 @@ bool Contest::try_out(Candidate& candidate, const Trial& trial) {
   return load(candidate) && attempt(candidate, [&] { trial(*candidate.kernel); });
 }
 
-const std::shared_ptr<Contest::Candidate>& Contest::settle(const std::function<bool(Candidate&)>& test) {
+const std::shared_ptr<Candidate>& Contest::settle(const std::function<bool(Candidate&)>& test) {
   open_ = false;
   std::string failures;
   for (const auto& candidate : candidates_) {
@@ -100,7 +115,7 @@ const std::shared_ptr<Contest::Candidate>& Contest::settle(const std::function<b
   fail("no tactic can run {}{}", description(), failures);
 }
 
-const std::shared_ptr<Contest::Candidate>& Contest::settle_on(const Device& device) {
+const std::shared_ptr<Candidate>& Contest::settle_on(const Device& device) {
   return settle([&](Candidate& candidate) { return device.present() ? load(candidate) : compile(candidate); });
 }
 
@@ -112,29 +127,48 @@ void Contest::close(const Candidate& winner) {
 
 Contests::Contests(Device& device, std::span<const Job> jobs, const Settings& settings,
                    const Memo<std::string>& choices, Binaries& binaries, bool timed)
-    : settings_(settings) {
-  std::unordered_map<Hash, Contest*> distinct;
-  const auto enter = [&](const Job& job, const ir::Group& group, bool is_step) {
-    const Hash key = key_of(group, device.target(), job.typical_symbols);
-    Contest*& contest = distinct[key];
-    if (!contest)
-      contest =
-          &contests_.emplace_back(Contest::Entry{job, group, key, choices.find(key), timed && is_step && job.rehearsed},
-                                  device, settings, binaries);
-    by_group_[&group] = contest;
-  };
+    : device_(device), settings_(settings), choices_(choices), binaries_(binaries) {
   for (const Job& job : jobs)
-    for (const ir::Group& group : job.program->steps) enter(job, group, true);
+    for (const ir::Group& group : job.program->steps) enter(group, job.rungs(), timed && job.rehearsed);
   for (const Job& job : jobs)
-    for (const ir::Group& group : job.program->setup) enter(job, group, false);
+    for (const ir::Group& group : job.program->setup) enter(group, {&job.typical_symbols, 1}, /*timed=*/false);
+}
+
+void Contests::enter(const ir::Group& group, std::span<const std::vector<int64_t>> rungs, bool timed) {
+  const std::vector<Hash> keys = keys_of(group, device_.target(), rungs);
+  std::vector<Contest::Entry> entries;
+  for (size_t rung = 0; rung < rungs.size(); ++rung)
+    if (by_key_.try_emplace(keys[rung]).second)
+      entries.push_back({group, rungs[rung], keys[rung], choices_.find(keys[rung]), timed});
+  if (!entries.empty()) {
+    std::vector<Candidates> fields = pool_candidates(offers_for(entries), binaries_);
+    for (size_t k = 0; k < entries.size(); ++k)
+      by_key_[entries[k].key] = &contests_.emplace_back(entries[k], std::move(fields[k]), settings_);
+  }
+  std::vector<Contest*>& contests = by_group_[&group] = {};
+  for (const Hash& key : keys) contests.push_back(by_key_[key]);
+}
+
+std::vector<Tactics> Contests::offers_for(std::span<const Contest::Entry> entries) const {
+  std::vector<Tactics> offers(entries.size());
+  os::parallel_for(std::ssize(entries), [&](int64_t k) {
+    const ir::Group& group = entries[k].group;
+    TacticRequest request = settings_.request;
+    request.typical_symbols = entries[k].symbols;
+    offers[k] = group.as<ir::ExternCall>() ? extern_tactics(device_, group) : device_.tactics(group, request);
+  });
+  return offers;
 }
 
 void Contests::compile() {
-  std::vector<std::pair<Contest*, Contest::Candidate*>> work;
+  std::vector<std::pair<Contest*, Candidate*>> work;
+  std::unordered_set<const Candidate*> listed;
   for (Contest& contest : contests_)
-    for (Contest::Candidate* candidate : contest.contenders()) work.emplace_back(&contest, candidate);
-  // The slowest go first, so that no core is left with one at the end: sorts, attention, products, and then the rest.
-  std::ranges::stable_sort(work, std::greater(), [](const auto& item) { return item.first->group().call.index(); });
+    for (Candidate* candidate : contest.contenders())
+      if (listed.insert(candidate).second) work.emplace_back(&contest, candidate);
+  // The slowest go first, so that no core is left with one at the end.
+  std::ranges::stable_sort(work, std::greater(),
+                           [](const auto& item) { return slowness_to_compile(item.first->group()); });
 
   const std::string phase = "Compiling kernels";
   const int total = static_cast<int>(work.size());

@@ -8,34 +8,27 @@
 #include <unordered_map>
 #include <vector>
 
+#include "plan/candidates.h"
 #include "plan/planner.h"
 
 namespace stoker::plan {
 
-/// The tactics that compete for one distinct Group. One that fails is dropped, with a log line, for the next.
+/// The tactics that compete for one distinct Group at one size. One that fails is dropped, with a log line, for the
+/// next.
 class Contest {
  public:
-  struct Candidate {
-    Candidate(std::unique_ptr<Tactic> offered, Binaries& shared) : tactic(std::move(offered)), binaries(&shared) {}
-
-    std::unique_ptr<Tactic> tactic;
-    Binaries binaries;  ///< What this tactic has used.
-    std::unique_ptr<Kernel> kernel;
-    bool compiled = false;
-    std::string failure;  ///< Why it was dropped; empty if it was not.
-  };
   using Trial = std::function<void(const Kernel&)>;
 
   /// Without an answer, and if `timed`, the contest is open: the fastest candidate is yet to be found.
   struct Entry {
-    const Job& job;
     const ir::Group& group;
+    std::span<const int64_t> symbols;
     Hash key;
     std::optional<std::string> answer;
     bool timed = false;
   };
 
-  Contest(const Entry& entry, Device& device, const Settings& settings, Binaries& binaries);
+  Contest(const Entry& entry, Candidates candidates, const Settings& settings);
 
   const Hash& key() const { return key_; }
   const ir::Group& group() const { return group_; }
@@ -65,13 +58,13 @@ class Contest {
   std::vector<Candidate*> rivals() const;
   bool attempt(Candidate& candidate, const std::function<void()>& action);
 
-  const Job& job_;
   const ir::Group& group_;
+  std::span<const int64_t> symbols_;
   const Settings& settings_;
   Hash key_;
   bool open_;
   bool answered_ = false;
-  std::vector<std::shared_ptr<Candidate>> candidates_;  ///< Best first.
+  Candidates candidates_;  ///< Best first.
 };
 
 /// The contests of some jobs. Groups that do the same work share one.
@@ -81,15 +74,23 @@ class Contests {
   Contests(Device& device, std::span<const Job> jobs, const Settings& settings, const Memo<std::string>& choices,
            Binaries& binaries, bool timed);
 
-  Contest& of(const ir::Group& group) const { return *by_group_.at(&group); }
+  /// The contest of a step at one of its job's rungs, or that of a Group of setup.
+  Contest& of(const ir::Group& group, size_t rung = 0) const { return *by_group_.at(&group)[rung]; }
   std::deque<Contest>& all() { return contests_; }
   /// Compiles every contender, on all cores.
   void compile();
 
  private:
+  void enter(const ir::Group& group, std::span<const std::vector<int64_t>> rungs, bool timed);
+  std::vector<Tactics> offers_for(std::span<const Contest::Entry> entries) const;
+
+  Device& device_;
   const Settings& settings_;
+  const Memo<std::string>& choices_;
+  Binaries& binaries_;
   std::deque<Contest> contests_;
-  std::unordered_map<const ir::Group*, Contest*> by_group_;
+  std::unordered_map<Hash, Contest*> by_key_;
+  std::unordered_map<const ir::Group*, std::vector<Contest*>> by_group_;
 };
 
 }  // namespace stoker::plan

@@ -43,6 +43,8 @@ class Kernel {
   /// Enough for every value of the symbols.
   virtual size_t workspace_bytes() const { return 0; }
   virtual void run(const Arguments& arguments) const = 0;
+  /// Whether a recording of it can be given other addresses. A library's launches cannot.
+  virtual bool amendable() const { return false; }
 };
 
 /// What a tactic throws when nothing is wrong: its library is not installed, or has no kernel for the Group.
@@ -75,11 +77,16 @@ struct TacticRequest {
   bool hopper = true;
 };
 
+/// Issues work to a stream.
+using StreamWork = std::function<void(Stream)>;
+
 /// Work that was recorded once, to be issued again at less cost.
 class Recording {
  public:
   virtual ~Recording() = default;
   virtual void replay(Stream stream) = 0;
+  /// Replaces one part in later replays. The work runs the same kernels at the same sizes, and they are all amendable.
+  virtual void amend(size_t part, const StreamWork& work) = 0;
 };
 
 /// A point in a stream's work, for ordering and timing.
@@ -98,7 +105,7 @@ class Event {
 
 class Device {
  public:
-  using Work = std::function<void(Stream)>;
+  using Work = StreamWork;
   using Allocator = std::function<Memory(size_t bytes)>;
 
   virtual ~Device() = default;
@@ -108,7 +115,8 @@ class Device {
   /// False for a target that is not there. Then only `tactics` and `Tactic::compile` work.
   virtual bool present() const { return true; }
 
-  /// The ways to run the Group, the heuristic's favourite first. The Group outlives them and their Kernels.
+  /// The ways to run the Group, the heuristic's favourite first. The Group outlives them and their Kernels. Several
+  /// threads may ask at once.
   virtual Tactics tactics(const ir::Group& group, const TacticRequest& request) const = 0;
 
   virtual Memory allocate(size_t bytes) = 0;
@@ -125,8 +133,8 @@ class Device {
 
   /// The steady time of one repetition of the work, in milliseconds. It may run many times.
   virtual double time(const Work& work) = 0;
-  /// Null if recording gains nothing on this device.
-  virtual std::unique_ptr<Recording> record(const Work& /*work*/) { return nullptr; }
+  /// Records the parts one after another. Null if recording gains nothing on this device.
+  virtual std::unique_ptr<Recording> record(const std::vector<Work>& /*parts*/) { return nullptr; }
   /// Whether the caller is capturing the stream, so that work must be issued to it directly.
   virtual bool is_capturing(Stream /*stream*/) const { return false; }
 

@@ -1,5 +1,6 @@
 #include "plan/plan.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace stoker::plan {
@@ -8,8 +9,7 @@ namespace {
 ArenaLayout lay_out_with_workspaces(const ir::Program& program, std::span<const Plan::Step> steps,
                                     const BufferSize& bytes_of) {
   std::vector<Lifetime> lifetimes = buffer_lifetimes(program, bytes_of);
-  for (int step = 0; step < steps.size(); ++step)
-    lifetimes.push_back({steps[step].kernel ? steps[step].kernel->workspace_bytes() : 0, step, step});
+  for (int step = 0; step < steps.size(); ++step) lifetimes.push_back({steps[step].workspace_bytes(), step, step});
   return lay_out(lifetimes);
 }
 
@@ -43,6 +43,22 @@ std::vector<void*> BufferMap::addresses(const ir::Group& group, const Bindings& 
   return slots;
 }
 
+double Plan::Step::size_at(std::span<const int64_t> symbols) const {
+  double size = 1;
+  for (const int symbol : sizing_symbols) size *= static_cast<double>(symbols[symbol]);
+  return size;
+}
+
+const Plan::Choice& Plan::Step::at(std::span<const int64_t> symbols) const {
+  return *std::ranges::lower_bound(choices.begin(), choices.end() - 1, size_at(symbols), {}, &Choice::largest_size);
+}
+
+size_t Plan::Step::workspace_bytes() const {
+  size_t bytes = 0;
+  for (const Choice& choice : choices) bytes = std::max(bytes, choice.kernel ? choice.kernel->workspace_bytes() : 0);
+  return bytes;
+}
+
 Plan::Plan(const std::shared_ptr<const ir::Program>& program, std::vector<Memory> weights, std::vector<Step> steps,
            bool bounded)
     : buffers_(program, std::move(weights),
@@ -61,8 +77,9 @@ void Plan::run(const Bindings& bindings, Stream stream) const {
 
 void Plan::run_step(size_t step, const Bindings& bindings, Stream stream) const {
   void* workspace = buffers_.in_arena(program().buffers.size() + step, bindings);
-  steps_[step].kernel->run({buffers_.addresses(program().steps[step], bindings), bindings.symbols, workspace, stream,
-                            /*backwards=*/step % 2 == 1, bindings.externs});
+  const Kernel& kernel = *steps_[step].at(bindings.symbols).kernel;
+  kernel.run({buffers_.addresses(program().steps[step], bindings), bindings.symbols, workspace, stream,
+              /*backwards=*/step % 2 == 1, bindings.externs});
 }
 
 }  // namespace stoker::plan

@@ -46,9 +46,21 @@ class BufferMap {
 /// A Program that is ready to run. It is immutable, so any number of runs may share it, each with an arena of its own.
 class Plan {
  public:
-  struct Step {
+  struct Choice {
     std::string tactic;
     std::shared_ptr<const Kernel> kernel;  ///< Null on a device that is absent.
+    double largest_size = 0;               ///< That it serves. The last choice serves all that are larger, too.
+  };
+
+  /// The tactics that run one Group, each for some of its sizes.
+  struct Step {
+    std::vector<int> sizing_symbols;
+    std::vector<Choice> choices;  ///< By rising size.
+
+    /// The product of the sizing symbols.
+    double size_at(std::span<const int64_t> symbols) const;
+    const Choice& at(std::span<const int64_t> symbols) const;
+    size_t workspace_bytes() const;
   };
 
   /// `weights` has an entry for each of the program's buffers, and `steps` for each of its steps.

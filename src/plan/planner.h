@@ -20,8 +20,16 @@ namespace stoker::plan {
 struct Job {
   std::shared_ptr<const ir::Program> program;
   std::vector<int64_t> typical_symbols;
+  /// If there are any, the symbols to tune for instead of the typical ones. No symbol falls from one to the next, and
+  /// what wins at each serves the sizes up to it.
+  std::vector<std::vector<int64_t>> ladder;
   bool bounded = true;    ///< If not, its memory is laid out for each run.
   bool rehearsed = true;  ///< If not, the typical symbols may not be ones that it can run with.
+
+  /// The sets of symbols to tune for: at least one.
+  std::span<const std::vector<int64_t>> rungs() const {
+    return ladder.empty() ? std::span(&typical_symbols, 1) : std::span(ladder);
+  }
 };
 
 struct Settings {

@@ -29,8 +29,9 @@ struct Run {
 
 /// Runs that may come again. Recording costs as much as many runs, so it waits until a run has come twice.
 ///
-/// Where only the sizes come again, with new addresses, the steps that touch an input or an output are issued one by
-/// one, and the stretches between them are replayed. So is a plugin that may not be recorded, in every run.
+/// Where only the sizes come again, with new addresses, one recording serves them all: the steps that touch a tensor
+/// which has moved are amended in it. A step that cannot be amended is issued by itself, between the stretches that are
+/// replayed. So is a plugin that may not be recorded, in every run.
 class RecentRuns {
  public:
   const Run& latest() const { return runs_.front().run; }
@@ -48,6 +49,7 @@ class RecentRuns {
     Run run;
     bool issued = false;
     std::optional<std::vector<Stretch>> stretches;
+    std::vector<void*> recorded;  ///< The addresses in the stretches, if the run has none.
   };
 
   static std::vector<Stretch> record(Device& device, const Plan& plan, const Bindings& bindings, bool any_addresses);

@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <cmath>
-#include <unordered_set>
 
 #include "base/laps.h"
 #include "plan/contest.h"
@@ -14,14 +13,18 @@
 namespace stoker::plan {
 namespace {
 
-/// The inputs or the outputs of a trial run.
+using Symbols = std::span<const int64_t>;
+
+/// The inputs or the outputs of trial runs, large enough for each rung.
 struct Tensors {
   std::vector<Memory> memory;
   std::vector<void*> addresses;
 
-  Tensors(Device& device, std::span<const ir::TensorType> types, std::span<const int64_t> symbols, bool filled) {
+  Tensors(Device& device, std::span<const ir::TensorType> types, std::span<const std::vector<int64_t>> rungs,
+          bool filled) {
     for (const ir::TensorType& type : types) {
-      const int64_t count = element_count(evaluate_all(type.shape, symbols));
+      int64_t count = 0;
+      for (const Symbols symbols : rungs) count = std::max(count, element_count(evaluate_all(type.shape, symbols)));
       const size_t bytes = count * size_of(type.dtype);
       addresses.push_back(memory.emplace_back(device.allocate(bytes)).get());
       if (filled && bytes != 0) device.upload(addresses.back(), sample_data(type.dtype, count).data(), bytes);
@@ -44,7 +47,7 @@ class Rehearsal {
     report(settings_.progress, kPhase, 0, total_);
     std::vector<std::vector<Memory>> weights = prepare_weights(device_, jobs, contests_);
     for (size_t job = 0; job < jobs.size(); ++job)
-      if (jobs[job].rehearsed) walk(jobs[job], std::move(weights[job]));
+      if (jobs[job].rehearsed) rehearse(jobs[job], std::move(weights[job]));
   }
 
  private:
@@ -57,45 +60,48 @@ class Rehearsal {
     std::vector<void*> slots;
   };
 
-  void walk(const Job& job, std::vector<Memory> weights) {
+  void rehearse(const Job& job, std::vector<Memory> weights) {
     const ir::Program& program = *job.program;
     std::vector<Lifetime> lifetimes = buffer_lifetimes(program);
     // What a short step reads is kept a step longer, so that it can run again after the next.
     for (Lifetime& lifetime : lifetimes) lifetime.last += lifetime.bytes <= kMostBytesOfShortStep ? 1 : 0;
     const BufferMap buffers(job.program, std::move(weights), lay_out(lifetimes));
     const Memory arena = device_.allocate(buffers.layout().bytes);
-    const Tensors inputs(device_, program.inputs, job.typical_symbols, /*filled=*/true);
-    const Tensors outputs(device_, program.outputs, job.typical_symbols, /*filled=*/false);
-    const Bindings bindings{inputs.addresses, outputs.addresses, job.typical_symbols, arena.get()};
+    const Tensors inputs(device_, program.inputs, job.rungs(), /*filled=*/true);
+    const Tensors outputs(device_, program.outputs, job.rungs(), /*filled=*/false);
+    for (size_t rung = 0; rung < job.rungs().size(); ++rung)
+      walk(buffers, {inputs.addresses, outputs.addresses, job.rungs()[rung], arena.get()}, rung);
+  }
 
+  void walk(const BufferMap& buffers, const Bindings& bindings, size_t rung) {
+    const Symbols symbols = bindings.symbols;
     Launch previous;
-    for (const ir::Group& group : program.steps) {
+    for (const ir::Group& group : buffers.program().steps) {
       const std::vector<void*> slots = buffers.addresses(group, bindings);
-      Contest& contest = contests_.of(group);
+      Contest& contest = contests_.of(group, rung);
       // A plugin cannot always be timed in a chain with others.
       const bool is_plugin = group.as<ir::ExternCall>() != nullptr;
-      if (contest.is_open()) race(contest, is_plugin ? Launch() : previous, slots, job);
-      const auto run = [&](const Kernel& kernel) { device_.execute(work_of({{&kernel, slots}}, job)); };
-      const auto& winner =
-          contest.settle([&](Contest::Candidate& candidate) { return contest.try_out(candidate, run); });
+      if (contest.is_open()) race(contest, is_plugin ? Launch() : previous, slots, symbols);
+      const auto run = [&](const Kernel& kernel) { device_.execute(work_of({{&kernel, slots}}, symbols)); };
+      const auto& winner = contest.settle([&](Candidate& candidate) { return contest.try_out(candidate, run); });
       previous = is_plugin ? Launch() : Launch{winner->kernel.get(), slots};
     }
   }
 
   /// How much of a kernel's start is hidden depends on the kernel before it. So where that one is short, each contender
   /// is timed behind it, and is charged with what it adds.
-  void race(Contest& contest, const Launch& previous, const std::vector<void*>& slots, const Job& job) {
-    const double before = previous.kernel ? device_.time(work_of({previous}, job)) : INFINITY;
+  void race(Contest& contest, const Launch& previous, const std::vector<void*>& slots, Symbols symbols) {
+    const double before = previous.kernel ? device_.time(work_of({previous}, symbols)) : INFINITY;
     const auto cost_of = [&](const Launch& launch) {
-      if (before <= kShortStepMilliseconds) return device_.time(work_of({previous, launch}, job)) - before;
-      const Device::Work work = work_of({launch}, job);
+      if (before <= kShortStepMilliseconds) return device_.time(work_of({previous, launch}, symbols)) - before;
+      const Device::Work work = work_of({launch}, symbols);
       if (contest.group().as<ir::ExternCall>()) device_.execute(work);  // its first run sets it up
       return time_of(device_, contest.group(), work);
     };
-    const Contest::Candidate* winner = nullptr;
+    const Candidate* winner = nullptr;
     double best = INFINITY;
     const std::string description = contest.description();
-    for (Contest::Candidate* candidate : contest.contenders()) {
+    for (Candidate* candidate : contest.contenders()) {
       double milliseconds = 0;
       const auto time = [&](const Kernel& kernel) { milliseconds = cost_of({&kernel, slots}); };
       if (!contest.try_out(*candidate, time)) continue;
@@ -110,12 +116,12 @@ class Rehearsal {
     report(settings_.progress, kPhase, ++done_, total_);
   }
 
-  Device::Work work_of(std::vector<Launch> launches, const Job& job) {
+  Device::Work work_of(std::vector<Launch> launches, Symbols symbols) {
     void* workspace = nullptr;
     for (const Launch& launch : launches) workspace = workspace_.reserve(*launch.kernel);
     workspace_.trim();
-    return [launches = std::move(launches), &job, workspace](Stream stream) {
-      for (const Launch& launch : launches) launch.kernel->run({launch.slots, job.typical_symbols, workspace, stream});
+    return [launches = std::move(launches), symbols, workspace](Stream stream) {
+      for (const Launch& launch : launches) launch.kernel->run({launch.slots, symbols, workspace, stream});
     };
   }
 

@@ -49,7 +49,7 @@ class Preparation {
         for (const ir::Slot& slot : group->slots) slots.push_back(memory_of(program->buffers[slot.buffer]).get());
         const auto run = [&](const Kernel& kernel) { kernel.run({slots, {}, workspace.reserve(kernel), stream}); };
         Contest& contest = contests.of(*group);
-        contest.settle([&](Contest::Candidate& candidate) { return contest.try_out(candidate, run); });
+        contest.settle([&](Candidate& candidate) { return contest.try_out(candidate, run); });
       }
     });
   }

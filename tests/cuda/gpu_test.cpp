@@ -51,12 +51,12 @@ TEST_P(Gpu, KeepsAChainOfEarlyLaunchesInOrder) {
 }
 
 TEST_P(Gpu, RecordsWithoutRunningAndReplaysOnTheNullStream) {
-  const auto recording = device().record([&](plan::Stream stream) {
+  const auto recording = device().record({[&](plan::Stream stream) {
     EXPECT_TRUE(device().is_capturing(stream));
     rounds(50)(stream);
     device().copy(there_.get(), here_.get(), kBytes, stream);
     rounds(1)(stream);
-  });
+  }});
   expect_all(0);
   recording->replay(nullptr);
   recording->replay(nullptr);
@@ -64,11 +64,26 @@ TEST_P(Gpu, RecordsWithoutRunningAndReplaysOnTheNullStream) {
   expect_all(204);
 }
 
+TEST_P(Gpu, AnAmendmentChangesOnlyLaterReplays) {
+  const plan::Memory aside = device().allocate(kBytes);
+  const auto increment = [&](const plan::Memory& from, const plan::Memory& to) -> plan::Device::Work {
+    return [&](plan::Stream stream) { kernel_->run({.slots = std::array{from.get(), to.get()}, .stream = stream}); };
+  };
+  const auto recording = device().record({rounds(200), increment(here_, there_), increment(there_, here_)});
+  recording->replay(nullptr);
+  recording->amend(2, increment(there_, aside));
+  recording->replay(nullptr);
+  device().synchronize(nullptr);
+  expect_all(802);
+  here_ = aside;
+  expect_all(804);
+}
+
 TEST_P(Gpu, RecoversFromAFailedRecording) {
-  EXPECT_THROW(device().record([&](plan::Stream stream) {
+  EXPECT_THROW(device().record({[&](plan::Stream stream) {
     rounds(1)(stream);
     fail("a step failed");
-  }),
+  }}),
                Error);
   device().execute(rounds(1));
   expect_all(2);

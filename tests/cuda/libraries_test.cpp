@@ -212,10 +212,10 @@ TEST_P(Library, ServesOneThreadWhileAnotherRecords) {
       for (const ir::Slot& slot : group.slots)
         slots.push_back(memory.emplace_back(device().allocate(*slot.count.integer() * size_of(slot.dtype))).get());
       const plan::Memory workspace = device().allocate(kernel.workspace_bytes());
-      EXPECT_NO_THROW(device().record([&](plan::Stream stream) {
+      EXPECT_NO_THROW(device().record({[&](plan::Stream stream) {
         kernel.run({slots, {}, workspace.get(), stream});
         EXPECT_NO_THROW(run_on_another_thread());
-      }));
+      }}));
     });
   }
 }

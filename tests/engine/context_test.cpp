@@ -115,6 +115,7 @@ struct RecordingDevice : plan::Device {
 
     explicit Recorded(RecordingDevice& device) : device(device) {}
     void replay(plan::Stream /*stream*/) override { ++device.replays; }
+    void amend(size_t /*part*/, const Work& /*work*/) override {}
   };
 
   std::shared_ptr<plan::Device> real;
@@ -124,7 +125,9 @@ struct RecordingDevice : plan::Device {
 
   int64_t recordings() const { return token.use_count() - 1; }
 
-  std::unique_ptr<plan::Recording> record(const Work& /*work*/) override { return std::make_unique<Recorded>(*this); }
+  std::unique_ptr<plan::Recording> record(const std::vector<Work>& /*parts*/) override {
+    return std::make_unique<Recorded>(*this);
+  }
   bool is_capturing(plan::Stream /*stream*/) const override { return capturing; }
 
   const ir::Target& target() const override { return real->target(); }

@@ -81,7 +81,7 @@ class Planner : public testing::Test {
   std::vector<plan::Plan> load() { return plan::load(device_, jobs_, settings_, answers_); }
   std::string tuned_tactic() {
     tune();
-    return load().front().steps().front().tactic;
+    return load().front().steps().front().at({}).tactic;
   }
 
   /// The output for an input of ones.
@@ -131,16 +131,21 @@ struct RecordingDevice : ScriptedDevice {
 
   struct Recording : plan::Recording {
     RecordingDevice* device = nullptr;
-    Steps steps;
+    std::vector<Steps> parts;
 
     void replay(plan::Stream /*stream*/) override {
       ++device->calls;
-      device->done.insert(device->done.end(), steps.begin(), steps.end());
+      for (const Steps& steps : parts) device->done.insert(device->done.end(), steps.begin(), steps.end());
+    }
+    void amend(size_t part, const Work& work) override {
+      ++device->amendments;
+      work(&(parts.at(part) = {}));
     }
   };
 
   Steps done;
   int calls = 0;
+  int amendments = 0;
 
   RecordingDevice() {
     observer = [this](const plan::Arguments& step) {
@@ -149,34 +154,81 @@ struct RecordingDevice : ScriptedDevice {
     };
   }
 
-  std::unique_ptr<plan::Recording> record(const Work& work) override {
+  std::unique_ptr<plan::Recording> record(const std::vector<Work>& parts) override {
     auto recording = std::make_unique<Recording>();
     recording->device = this;
-    work(&recording->steps);
+    for (const Work& part : parts) part(&recording->parts.emplace_back());
     return recording;
   }
 };
 
-TEST_F(Planner, ReplaysWhatNewAddressesLeaveAlone) {
+struct Visit {
+  int input, output;  ///< Offsets.
+  int calls, amendments;
+};
+
+/// Of nine steps, the first and the fifth read the input, and the last writes the output.
+void expect_visits(RecordingDevice& device, std::initializer_list<Visit> visits) {
   ir::Program program = doubling(9);
   program.steps[4].slots[1].buffer = 0;
-  RecordingDevice device;
-  jobs_ = {job_of(program)};
-  const std::vector<plan::Plan> plans = plan::load(device, jobs_, settings_, answers_);
+  plan::Answers answers;
+  const std::vector<plan::Plan> plans = plan::load(device, std::vector{job_of(program)}, {}, answers);
   const plan::Memory arena = device.allocate(plans[0].arena_bytes());
   std::vector<float> input(2 * kCount), output(2 * kCount);
 
   plan::RecentRuns recent;
-  for (const auto& [offset, calls] : {std::pair{0, 9}, {4, 5}, {8, 5}, {4, 1}, {12, 5}, {4, 1}}) {
-    const plan::Run run{plans.data(), {}, {&input[offset], &output[offset]}, arena.get()};
+  for (const Visit& visit : visits) {
+    const plan::Run run{plans.data(), {}, {&input[visit.input], &output[visit.output]}, arena.get()};
     plans[0].run(run.bindings(), nullptr);
     const RecordingDevice::Steps expected = std::exchange(device.done, {});
-    device.calls = 0;
+    device.calls = device.amendments = 0;
     recent.make_latest(run);
     recent.issue_latest(device, nullptr, /*replay=*/true);
     EXPECT_EQ(std::exchange(device.done, {}), expected);
-    EXPECT_EQ(device.calls, calls);
+    EXPECT_EQ(std::pair(device.calls, device.amendments), std::pair(visit.calls, visit.amendments));
   }
+}
+
+TEST_F(Planner, AmendsTheStepsWhoseTensorsHaveMoved) {
+  RecordingDevice device;
+  expect_visits(device, {{0, 0, 9, 0}, {4, 4, 1, 0}, {8, 8, 1, 3}, {4, 4, 1, 0}, {8, 12, 1, 1}, {12, 12, 1, 2}});
+}
+
+TEST_F(Planner, ReplaysAroundStepsThatCannotBeAmended) {
+  RecordingDevice device;
+  device.is_amendable = false;
+  expect_visits(device, {{0, 0, 9, 0}, {4, 4, 5, 0}, {8, 8, 5, 0}, {4, 4, 1, 0}, {12, 12, 5, 0}});
+}
+
+TEST_F(Planner, WhatWinsAtARungServesTheSizesUpToIt) {
+  jobs_ = {job_of(doubling(2, ir::symbol(0, {1, 100})), {20})};
+  jobs_[0].ladder = {{10}, {20}, {30}, {40}};
+  device_.most_offers = 1;
+  // Each rung is offered one of these. The second is a poor guess, which its neighbour's beats.
+  device_.scripts = {{.name = "small", .best_size = 10},
+                     {.name = "poor", .milliseconds = 50, .best_size = 20},
+                     {.name = "large", .workspace_bytes = 512, .best_size = 35}};
+  tune();
+  EXPECT_EQ(device_.compiles, 3);
+  EXPECT_EQ(answers_.binaries.entries().size(), 2);
+  const std::vector<plan::Plan> plans = load();
+  for (const auto& [size, tactic] : {std::pair{1, "small"}, {20, "small"}, {21, "large"}, {100, "large"}}) {
+    EXPECT_EQ(plans[0].steps()[0].at(std::vector<int64_t>{size}).tactic, tactic);
+    EXPECT_THAT(run(plans[0], {size}), Each(4));
+  }
+  EXPECT_EQ(device_.compiles, 3);
+}
+
+TEST_F(Planner, ManyRungsShareFewCandidates) {
+  jobs_ = {job_of(doubling(1, ir::symbol(0, {1, 100})), {10})};
+  jobs_[0].ladder = {{10}, {30}, {50}, {70}, {90}};
+  device_.most_offers = 3;
+  device_.scripts.clear();
+  for (int64_t size = 1; size <= 100; ++size)
+    device_.scripts.push_back({.name = std::to_string(size), .best_size = size});
+  tune();
+  EXPECT_EQ(device_.compiles, 9);
+  EXPECT_EQ(load()[0].steps()[0].at(std::vector<int64_t>{90}).tactic, "90");
 }
 
 TEST_F(Planner, KeepsOnlyTheFastestAndTriesEqualGroupsOnce) {
@@ -202,7 +254,7 @@ TEST_F(Planner, AnAnswerThatIsNoLongerOfferedGivesWayToTheFavourite) {
   device_.scripts = {{"slow", 3}, {"fast", 1}};
   tune();
   device_.scripts = {{"new", 2}, {"slow", 3}};
-  EXPECT_EQ(load().front().steps().front().tactic, "new");
+  EXPECT_EQ(load().front().steps().front().at({}).tactic, "new");
 }
 
 TEST_F(Planner, DropsATacticThatFailsAtAnyStageAndEffort) {
@@ -213,7 +265,7 @@ TEST_F(Planner, DropsATacticThatFailsAtAnyStageAndEffort) {
       settings_.request.effort = effort;
       device_.scripts = {{"faulty", 1, stage}, {"sound", 2}};
       plan::tune(device_, jobs_, settings_, answers);
-      EXPECT_EQ(plan::load(device_, jobs_, settings_, answers).front().steps().front().tactic, "sound");
+      EXPECT_EQ(plan::load(device_, jobs_, settings_, answers).front().steps().front().at({}).tactic, "sound");
       EXPECT_THAT(lines_, Contains(HasSubstr("faulty: it cannot")).Times(1));
     }
   }

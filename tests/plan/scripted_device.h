@@ -20,12 +20,18 @@ struct Script {
   Stage fails_in = Stage::none;
   size_t workspace_bytes = 0;
   bool last_resort = false;
+  int64_t best_size =
+      0;  ///< If not 0, the further the first symbol is from it, the slower it is and the later offered.
+
+  int64_t misfit(std::span<const int64_t> symbols) const { return best_size ? std::abs(symbols[0] - best_size) : 0; }
 };
 
 class ScriptedDevice : public plan::Device {
  public:
   std::vector<Script> scripts{{"only"}};
+  size_t most_offers = SIZE_MAX;
   bool is_present = true;
+  bool is_amendable = true;
 
   // What it has been asked to do.
   std::atomic<int> compiles = 0;
@@ -41,9 +47,12 @@ class ScriptedDevice : public plan::Device {
   std::string description() const override { return "a scripted device"; }
   bool present() const override { return is_present; }
 
-  plan::Tactics tactics(const ir::Group& group, const plan::TacticRequest& /*request*/) const override {
+  plan::Tactics tactics(const ir::Group& group, const plan::TacticRequest& request) const override {
+    std::vector<Script> offered = scripts;
+    std::ranges::stable_sort(offered, {}, [&](const Script& script) { return script.misfit(request.typical_symbols); });
+    offered.resize(std::min(offered.size(), most_offers));
     plan::Tactics tactics;
-    for (const Script& script : scripts) tactics.push_back(std::make_unique<Tactic>(*self_, script, group));
+    for (const Script& script : offered) tactics.push_back(std::make_unique<Tactic>(*self_, script, group));
     return tactics;
   }
 
@@ -76,10 +85,11 @@ class ScriptedDevice : public plan::Device {
     Kernel(ScriptedDevice& device, Script script, const ir::Group& group)
         : device(device), script(std::move(script)), interpreted(cpu::load_interpreted(group)) {}
     size_t workspace_bytes() const override { return script.workspace_bytes; }
+    bool amendable() const override { return device.is_amendable; }
     void run(const plan::Arguments& arguments) const override {
       STOKER_CHECK(script.fails_in != Script::Stage::run, "it cannot run");
       ++device.runs;
-      device.last_milliseconds_ = script.milliseconds;
+      device.last_milliseconds_ = script.milliseconds + static_cast<double>(script.misfit(arguments.symbols));
       if (device.observer) device.observer(arguments);
       std::fill_n(static_cast<char*>(arguments.workspace), script.workspace_bytes, -1);
       interpreted->run(arguments);

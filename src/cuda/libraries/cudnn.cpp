@@ -4,7 +4,7 @@
 #include <limits>
 
 #include "cuda/libraries/cudnn_api.h"
-#include "cuda/runtime/streams.h"
+#include "cuda/runtime/graphs.h"
 #include "plan/arena.h"
 
 namespace stoker::cuda {
@@ -167,7 +167,7 @@ class ConvolutionKernel final : public plan::Kernel {
         context_.own(driver().cuMemFree_v2, driver().cuMemAlloc_v2, read + written + workspace_bytes_);
     auto* const first = static_cast<std::byte*>(memory.get());
     const auto at = [&](const Matrix& matrix) { return matrix.slot == stores_.out.slot ? first + read : first; };
-    record_graph(context_, [&](plan::Stream stream) { issue(at, first + read + written, stream); });
+    record_graph(context_, {[&](plan::Stream stream) { issue(at, first + read + written, stream); }});
   }
 
   int rank() const { return static_cast<int>(sizes_.input_extents.size()); }

@@ -19,6 +19,7 @@ class RecipeKernel final : public plan::Kernel {
   }
 
   size_t workspace_bytes() const override { return workspace_bytes_; }
+  bool amendable() const override { return true; }
 
   void run(const plan::Arguments& arguments) const override {
     for (const auto& [spec, function] : steps_) {

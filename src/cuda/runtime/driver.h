@@ -1,6 +1,7 @@
 // The part of the CUDA driver's interface that Stoker uses. Handles and device addresses are all void*.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -39,12 +40,21 @@ struct LaunchAttribute {
 };
 
 struct LaunchConfig {
-  unsigned grid[3];
-  unsigned block[3];
+  std::array<unsigned, 3> grid;
+  std::array<unsigned, 3> block;
   unsigned shared_bytes;
   void* stream;
   LaunchAttribute* attributes;
   unsigned attribute_count;
+};
+
+struct KernelNode {
+  void* function;
+  std::array<unsigned, 3> grid;
+  std::array<unsigned, 3> block;
+  unsigned shared_bytes;
+  void** parameters;
+  std::array<void*, 3> unused{};
 };
 
 }  // namespace cu
@@ -77,6 +87,7 @@ struct LaunchConfig {
   X(cuStreamBeginCapture_v2, void*, cu::CaptureMode)                                                                  \
   X(cuStreamEndCapture, void*, void**)                                                                                \
   X(cuStreamIsCapturing, void*, int*)                                                                                 \
+  X(cuStreamGetCaptureInfo_v2, void*, int*, uint64_t*, void**, void* const**, size_t*)                                \
   X(cuThreadExchangeStreamCaptureMode, cu::CaptureMode*)                                                              \
   X(cuEventCreate, void**, unsigned)                                                                                  \
   X(cuEventDestroy_v2, void*)                                                                                         \
@@ -85,6 +96,7 @@ struct LaunchConfig {
   X(cuEventElapsedTime, float*, void*, void*)                                                                         \
   X(cuGraphInstantiateWithFlags, void**, void*, uint64_t)                                                             \
   X(cuGraphLaunch, void*, void*)                                                                                      \
+  X(cuGraphExecKernelNodeSetParams_v2, void*, void*, const cu::KernelNode*)                                           \
   X(cuGraphDestroy, void*)                                                                                            \
   X(cuGraphExecDestroy, void*)                                                                                        \
   X(cuModuleLoadData, void**, const void*)                                                                            \

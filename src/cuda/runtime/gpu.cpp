@@ -41,6 +41,10 @@ Context::Scope::~Scope() {
   if (pushed_) driver().cuCtxPopCurrent_v2.status(&popped);
 }
 
+Handle make_stream(Context context) {
+  return context.own(driver().cuStreamDestroy_v2, driver().cuStreamCreate, cu::kNonBlocking);
+}
+
 void start_driver() {
   const std::optional<int> version = driver_version();
   STOKER_CHECK(version, "cannot use a GPU: no driver was found (libcuda.so.1); {}", kDriverNeeded);

@@ -62,6 +62,9 @@ class Context {
   void* handle_ = nullptr;
 };
 
+/// A stream that does not wait for the null stream.
+Handle make_stream(Context context);
+
 struct Gpu {
   int ordinal = 0;
   std::string name;

@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "cuda/runtime/compiler.h"
+#include "cuda/runtime/graphs.h"
 
 namespace stoker::cuda {
 namespace {
@@ -55,15 +56,14 @@ struct LoadedFunction {
     // After anything but a kernel that releases its successor, the driver makes this an ordinary launch.
     if (early_launch) attributes[count++] = {cu::kEarlyLaunch, {1}};
     if (cluster_size(spec) > 1) attributes[count++] = {cu::kClusterExtents, {x, y, z}};
-    const cu::LaunchConfig config{.grid = {launch.grid[0], launch.grid[1], launch.grid[2]},
+    const cu::LaunchConfig config{.grid = launch.grid,
                                   .block = {static_cast<unsigned>(spec.threads), 1, 1},
                                   .shared_bytes = static_cast<unsigned>(spec.shared_bytes),
                                   .stream = launch.arguments.stream,
                                   .attributes = attributes.data(),
                                   .attribute_count = count};
     auto packed = launch.pack([&](const TensorView& view) { return encode(view, driver_version); });
-    void* parameter = packed.data();
-    driver().cuLaunchKernelEx(&config, function, &parameter, nullptr);
+    launch_kernel(config, function, packed.data());
   }
 };
 

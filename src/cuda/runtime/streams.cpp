@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <vector>
 
+#include "cuda/runtime/graphs.h"
+
 namespace stoker::cuda {
 namespace {
 
@@ -37,34 +39,6 @@ class GpuEvent final : public plan::Event {
   Handle event_;
 };
 
-class Graph final : public plan::Recording {
- public:
-  Graph(Context context, void* graph)
-      : context_(context),
-        executable_(context.own(driver().cuGraphExecDestroy, driver().cuGraphInstantiateWithFlags, graph, 0U)) {}
-
-  void replay(plan::Stream stream) override {
-    const Context::Scope scope(context_);
-    driver().cuGraphLaunch(executable_.get(), stream);
-  }
-
- private:
-  Context context_;
-  Handle executable_;
-};
-
-void capture(void** graph, plan::Stream stream, const Work& work) {
-  // In this mode the program's other threads remain free to allocate and to load.
-  driver().cuStreamBeginCapture_v2(stream, cu::kThreadLocalCapture);
-  try {
-    work(stream);
-  } catch (...) {
-    if (driver().cuStreamEndCapture.status(stream, graph) == 0) driver().cuGraphDestroy.status(*graph);
-    throw;
-  }
-  driver().cuStreamEndCapture(stream, graph);
-}
-
 /// The median time of `runs` runs. One more goes first: it warms the caches, and lets the host get ahead of the GPU.
 double median_time(Context context, plan::Stream stream, const Work& work, int runs) {
   std::vector<GpuEvent> ends;
@@ -82,18 +56,8 @@ double median_time(Context context, plan::Stream stream, const Work& work, int r
 
 }  // namespace
 
-Handle make_stream(Context context) {
-  return context.own(driver().cuStreamDestroy_v2, driver().cuStreamCreate, cu::kNonBlocking);
-}
-
 std::unique_ptr<plan::Event> make_event(Context context, cu::EventFlag wait) {
   return std::make_unique<GpuEvent>(context, wait);
-}
-
-std::unique_ptr<plan::Recording> record_graph(Context context, const Work& work) {
-  const Handle stream = make_stream(context);
-  const Handle graph = context.own(driver().cuGraphDestroy, capture, stream.get(), work);
-  return std::make_unique<Graph>(context, graph.get());
 }
 
 double steady_time(Context context, plan::Stream stream, const Work& work) {
@@ -104,12 +68,9 @@ double steady_time(Context context, plan::Stream stream, const Work& work) {
   // Short work is hidden by the cost of launching it, so it runs as a chain in a graph, as it will in an engine. The
   // lengths are few so that rivals mostly share one, and with it the share of the graph's own launch.
   const int length = rough < 0.03 ? 12 : 3;
-  const auto chain = record_graph(context, [&](plan::Stream captured) {
-    for (int link = 0; link < length; ++link) work(captured);
-  });
-  return median_time(
-             context, stream, [&](plan::Stream on) { chain->replay(on); }, 3) /
-         length;
+  const auto chain = record_graph(context, std::vector(length, work));
+  const Work replay = [&](plan::Stream on) { chain->replay(on); };
+  return median_time(context, stream, replay, 3) / length;
 }
 
 }  // namespace stoker::cuda

@@ -32,6 +32,7 @@ class UnpackingKernel : public plan::Kernel {
       : steps_(std::move(steps)), unpack_(std::move(unpack)), multiply_(std::move(multiply)) {}
 
   size_t workspace_bytes() const override { return steps_->bytes + multiply_->workspace_bytes(); }
+  bool amendable() const override { return unpack_->amendable() && multiply_->amendable(); }
 
   void run(const plan::Arguments& given) const override {
     std::vector<void*> slots(given.slots.begin(), given.slots.end());

@@ -15,7 +15,12 @@
 
 #if __has_include(<cuda.h>) && __has_include(<nvrtc.h>)
 #include <cuda.h>
+#include <cudaTypedefs.h>
 #include <nvrtc.h>
+#endif
+#if CUDA_VERSION >= 13000
+// Drivers keep this version, but the header declares only its successor, which needs a driver for CUDA 12.3.
+std::remove_pointer_t<PFN_cuStreamGetCaptureInfo_v11030> cuStreamGetCaptureInfo_v2;  // NOLINT(*-identifier-naming)
 #endif
 #if CUDA_VERSION >= 12000 && __has_include(<cublasLt.h>)
 #include <cublasLt.h>
@@ -96,6 +101,10 @@ TEST(Declarations, OfTheDriverAndNvrtc) {
   EXPECT_EQ(offsetof(cu::LaunchConfig, stream), offsetof(CUlaunchConfig, hStream));
   EXPECT_EQ(offsetof(cu::LaunchConfig, attributes), offsetof(CUlaunchConfig, attrs));
   EXPECT_EQ(offsetof(cu::LaunchConfig, attribute_count), offsetof(CUlaunchConfig, numAttrs));
+  EXPECT_EQ(sizeof(cu::KernelNode), sizeof(CUDA_KERNEL_NODE_PARAMS));
+  EXPECT_EQ(offsetof(cu::KernelNode, block), offsetof(CUDA_KERNEL_NODE_PARAMS, blockDimX));
+  EXPECT_EQ(offsetof(cu::KernelNode, shared_bytes), offsetof(CUDA_KERNEL_NODE_PARAMS, sharedMemBytes));
+  EXPECT_EQ(offsetof(cu::KernelNode, parameters), offsetof(CUDA_KERNEL_NODE_PARAMS, kernelParams));
   EXPECT_EQ(sizeof(ArgumentBlock), sizeof(CUtensorMap));
   EXPECT_GE(alignof(ArgumentBlock), alignof(CUtensorMap));
 #else
