@@ -79,7 +79,7 @@ void Plan::run_step(size_t step, const Bindings& bindings, Stream stream) const 
   void* workspace = buffers_.in_arena(program().buffers.size() + step, bindings);
   const Kernel& kernel = *steps_[step].at(bindings.symbols).kernel;
   kernel.run({buffers_.addresses(program().steps[step], bindings), bindings.symbols, workspace, stream,
-              /*backwards=*/step % 2 == 1, bindings.externs});
+              runs_backwards(step), bindings.externs});
 }
 
 }  // namespace stoker::plan

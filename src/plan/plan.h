@@ -11,6 +11,9 @@
 
 namespace stoker::plan {
 
+/// The value of Arguments::backwards for a step.
+inline bool runs_backwards(size_t step) { return step % 2 == 1; }
+
 /// What one run works on.
 struct Bindings {
   std::span<void* const> inputs;

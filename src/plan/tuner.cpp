@@ -1,10 +1,12 @@
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "base/laps.h"
 #include "plan/contest.h"
 #include "plan/externs.h"
 #include "plan/planner.h"
+#include "plan/rematch.h"
 #include "plan/sample_data.h"
 #include "plan/sizes.h"
 #include "plan/weights.h"
@@ -53,6 +55,8 @@ class Rehearsal {
  private:
   static constexpr const char* kPhase = "Timing tactics";
   static constexpr double kShortStepMilliseconds = 0.02;
+  /// The time for a job's rematches, by effort.
+  static constexpr std::array kRematchSeconds{0.0, 0.0, 0.0, 3.0, 6.0, 12.0};
   static constexpr size_t kMostBytesOfShortStep = 64 << 20;
 
   struct Launch {
@@ -69,16 +73,21 @@ class Rehearsal {
     const Memory arena = device_.allocate(buffers.layout().bytes);
     const Tensors inputs(device_, program.inputs, job.rungs(), /*filled=*/true);
     const Tensors outputs(device_, program.outputs, job.rungs(), /*filled=*/false);
-    for (size_t rung = 0; rung < job.rungs().size(); ++rung)
-      walk(buffers, {inputs.addresses, outputs.addresses, job.rungs()[rung], arena.get()}, rung);
+    const std::chrono::duration<double> budget(kRematchSeconds.at(settings_.request.effort) / job.rungs().size());
+    for (size_t rung = 0; rung < job.rungs().size(); ++rung) {
+      const Lineup lineup = walk(buffers, {inputs.addresses, outputs.addresses, job.rungs()[rung], arena.get()}, rung);
+      rematch(device_, lineup, std::exchange(losers_, {}), budget, settings_.log);
+    }
   }
 
-  void walk(const BufferMap& buffers, const Bindings& bindings, size_t rung) {
+  Lineup walk(const BufferMap& buffers, const Bindings& bindings, size_t rung) {
     const Symbols symbols = bindings.symbols;
+    Lineup lineup{.symbols = symbols};
     Launch previous;
     for (const ir::Group& group : buffers.program().steps) {
       const std::vector<void*> slots = buffers.addresses(group, bindings);
       Contest& contest = contests_.of(group, rung);
+      lineup.steps.push_back({&contest, slots});
       // A plugin cannot always be timed in a chain with others.
       const bool is_plugin = group.as<ir::ExternCall>() != nullptr;
       if (contest.is_open()) race(contest, is_plugin ? Launch() : previous, slots, symbols);
@@ -86,6 +95,7 @@ class Rehearsal {
       const auto& winner = contest.settle([&](Candidate& candidate) { return contest.try_out(candidate, run); });
       previous = is_plugin ? Launch() : Launch{winner->kernel.get(), slots};
     }
+    return lineup;
   }
 
   /// How much of a kernel's start is hidden depends on the kernel before it. So where that one is short, each contender
@@ -100,6 +110,7 @@ class Rehearsal {
     };
     const Candidate* winner = nullptr;
     double best = INFINITY;
+    std::vector<std::pair<Candidate*, double>> times;
     const std::string description = contest.description();
     for (Candidate* candidate : contest.contenders()) {
       double milliseconds = 0;
@@ -107,12 +118,15 @@ class Rehearsal {
       if (!contest.try_out(*candidate, time)) continue;
       settings_.log(Severity::verbose, "Timed {:9.2f} us {} for {}", milliseconds * 1e3, candidate->tactic->name(),
                     description);
+      times.emplace_back(candidate, milliseconds);
       if (milliseconds < best) std::tie(best, winner) = std::pair(milliseconds, candidate);
     }
     if (winner) {
       contest.close(*winner);
       settings_.log(Severity::verbose, "Chose {:9.2f} us {} for {}", best * 1e3, winner->tactic->name(), description);
     }
+    for (const auto& [candidate, milliseconds] : times)
+      if (candidate != winner) losers_.push_back({&contest, candidate, milliseconds, best});
     report(settings_.progress, kPhase, ++done_, total_);
   }
 
@@ -129,6 +143,7 @@ class Rehearsal {
   const Settings& settings_;
   Contests& contests_;
   Workspace workspace_;
+  std::vector<Challenger> losers_;  ///< Of the walk in progress.
   int total_;
   int done_ = 0;
 };

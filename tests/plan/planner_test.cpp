@@ -219,6 +219,58 @@ TEST_F(Planner, WhatWinsAtARungServesTheSizesUpToIt) {
   EXPECT_EQ(device_.compiles, 3);
 }
 
+/// Has a clock of its own, which only replays move.
+struct RematchDevice : ScriptedDevice {
+  struct Recording : plan::Recording {
+    RematchDevice* device = nullptr;
+    double milliseconds = 0;
+
+    void replay(plan::Stream /*stream*/) override { device->clock += milliseconds; }
+    void amend(size_t /*part*/, const Work& /*work*/) override {}
+  };
+  struct Event : plan::Event {
+    RematchDevice* device = nullptr;
+    double time = 0;
+
+    void record(plan::Stream /*stream*/) override { time = device->clock; }
+    void synchronize() const override {}
+    void hold(plan::Stream /*stream*/) const override {}
+    double milliseconds_since(const plan::Event& start) const override {
+      return time - dynamic_cast<const Event&>(start).time;
+    }
+  };
+
+  double clock = 0;
+
+  std::unique_ptr<plan::Recording> record(const std::vector<Work>& parts) override {
+    auto recording = std::make_unique<Recording>();
+    recording->device = this;
+    observer = [&](const plan::Arguments& /*step*/) { recording->milliseconds += latest->milliseconds_in_plan; };
+    for (const Work& part : parts) part(nullptr);
+    observer = {};
+    return recording;
+  }
+  std::unique_ptr<plan::Event> create_event() override {
+    auto event = std::make_unique<Event>();
+    event->device = this;
+    return event;
+  }
+};
+
+TEST_F(Planner, ACloseLoserWinsIfTheWholePlanIsFasterWithIt) {
+  for (const auto& [effort, winner] : {std::pair{2, "best alone"}, {3, "best in the plan"}}) {
+    RematchDevice device;
+    device.scripts = {{.name = "best alone", .milliseconds = 1, .milliseconds_in_plan = 3},
+                      {.name = "best in the plan", .milliseconds = 1.1, .milliseconds_in_plan = 2},
+                      {.name = "as good", .milliseconds = 1.2, .milliseconds_in_plan = 2},
+                      {.name = "far behind", .milliseconds = 5, .milliseconds_in_plan = 1}};
+    settings_.request.effort = effort;
+    plan::Answers answers;
+    plan::tune(device, jobs_, settings_, answers);
+    EXPECT_EQ(answers.choices.entries().begin()->second, winner);
+  }
+}
+
 TEST_F(Planner, ManyRungsShareFewCandidates) {
   jobs_ = {job_of(doubling(1, ir::symbol(0, {1, 100})), {10})};
   jobs_[0].ladder = {{10}, {30}, {50}, {70}, {90}};

@@ -20,6 +20,7 @@ struct Script {
   Stage fails_in = Stage::none;
   size_t workspace_bytes = 0;
   bool last_resort = false;
+  double milliseconds_in_plan = 1;
   int64_t best_size =
       0;  ///< If not 0, the further the first symbol is from it, the slower it is and the later offered.
 
@@ -40,6 +41,7 @@ class ScriptedDevice : public plan::Device {
   size_t uploaded_bytes = 0;
   size_t held_bytes = 0;
   size_t largest_allocation = 0;
+  const Script* latest = nullptr;  ///< Of the kernel that is running.
   /// Sees the slots of every run.
   std::function<void(const plan::Arguments&)> observer;
 
@@ -89,6 +91,7 @@ class ScriptedDevice : public plan::Device {
     void run(const plan::Arguments& arguments) const override {
       STOKER_CHECK(script.fails_in != Script::Stage::run, "it cannot run");
       ++device.runs;
+      device.latest = &script;
       device.last_milliseconds_ = script.milliseconds + static_cast<double>(script.misfit(arguments.symbols));
       if (device.observer) device.observer(arguments);
       std::fill_n(static_cast<char*>(arguments.workspace), script.workspace_bytes, -1);
