@@ -57,7 +57,7 @@ def command_times(engine: Path) -> dict[str, float]:
     return {"the command's Latency, with any copies": float(latency) * 1e3, "the command, from start to exit": process}
 
 
-def server_time(engine: Path, model: trt.Model, arrays: list[Any]) -> float:
+def server_times(engine: Path, model: trt.Model, arrays: list[Any]) -> dict[str, float]:
     import ray
     import tritonclient.http as triton
     from tritonclient.utils import np_to_triton_dtype
@@ -71,7 +71,13 @@ def server_time(engine: Path, model: trt.Model, arrays: list[Any]) -> float:
             for port, array in zip(model.inputs, arrays, strict=True)
         ]
         with triton.InferenceServerClient("127.0.0.1:8000") as client:
-            return microseconds(lambda: client.infer(engine.stem, inputs))
+            # In turns, so that their difference means something on a machine whose speed drifts.
+            turns = [
+                (microseconds(lambda: client.infer(engine.stem, inputs)), microseconds(lambda: model(*arrays)))
+                for _ in range(3)
+            ]
+        served, direct = map(statistics.median, zip(*turns, strict=True))
+        return {"a request to the server": served, "model(NumPy), in turns with that": direct}
     finally:
         ray.shutdown()
 
@@ -116,7 +122,7 @@ def main() -> None:
         times["model(PyTorch on the GPU)"] = microseconds(lambda: (model(*tensors), stream.synchronize()))
     times |= command_times(engine)
     if args.serve:
-        times["a request to the server"] = server_time(engine, model, arrays)
+        times |= server_times(engine, model, arrays)
     folder.cleanup()
     for name, value in times.items():
         print(f"{name:40}{value:12.1f} us{value - times['C++']:+12.1f}")

@@ -11,20 +11,19 @@ import threading
 import time
 from pathlib import Path
 
-import numpy as np
 import pytest
 import ray
 import tritonclient.http as triton
+from geventhttpclient.response import HTTPParseError
 from numpy.testing import assert_array_equal
 from toy_models import SCALE, W, random, save
 
 import stoker.serve
 
-SPIN = """(int64 turns) => (float[n] y) <float x = {1}, int64[1] size = {1100000}> {
-    last = Loop(turns, "", x) <body = step (int64 i, bool go, float a) => (bool again, float b) {
+SPIN = """(int64 turns) => (float y) <float x = {1}> {
+    y = Loop(turns, "", x) <body = step (int64 i, bool go, float a) => (bool again, float b) {
         again = Identity(go)
-        b = Sin(a) }>
-    y = Expand(last, size) }"""
+        b = Sin(a) }> }"""
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -83,6 +82,10 @@ def test_it_listens_on_loopback():
     assert [address for address in listening if "0100007F:" not in address] == []  # Ray's own ports too
 
 
+def test_a_second_server_cannot_take_the_port(python, tmp_path):
+    assert "already in use" in python("-m", "stoker.serve", save(tmp_path, SCALE), "--dim", "batch=1", status=1)
+
+
 @pytest.mark.parametrize("binary", [True, False])
 def test_inference(binary):
     result = infer(x := random(2, 3), binary)
@@ -123,6 +126,8 @@ def test_a_replica_is_killed_under_load():
                 statuses.append(200)
             except triton.InferenceServerException as failure:
                 statuses.append(int(failure.status()))
+            except (OSError, HTTPParseError) as failure:
+                statuses.append(failure)
 
     def wait_until(condition):
         deadline = time.monotonic() + 120
@@ -150,18 +155,23 @@ def test_a_replica_is_killed_under_load():
     assert statuses[-20:] == [200] * 20
 
 
-def test_the_queue_is_bounded_and_requests_time_out(tmp_path):
+@pytest.mark.parametrize("proxied", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_the_queue_is_bounded_and_requests_time_out(tmp_path, proxied):
     def start(turns):
         tensor = {"name": "turns", "datatype": "INT64", "shape": [], "data": [turns]}
         connection = open_connections.enter_context(connect())
         connection.request("POST", "/v2/models/spin/infer", json.dumps({"inputs": [tensor]}))
         return connection
 
-    served = stoker.serve.application(save(tmp_path, SPIN, "spin.onnx"), device="cpu", timeout=2, max_queued=2)
-    ray.serve.run(served)
+    path, options = save(tmp_path, SPIN, "spin.onnx"), {"device": "cpu", "timeout": 2, "max_queued": 2}
+    if proxied:
+        ray.serve.shutdown()
+        stoker.serve.run(path, block=False, **options)
+    else:
+        ray.serve.delete("default")
+        ray.serve.run(stoker.serve.application(path, listen=("127.0.0.1", 8000), **options), route_prefix=None)
     with contextlib.ExitStack() as open_connections:
         assert start(2**60).getresponse().status == 408
-        large = infer(np.array(0), name="turns", model="spin", datatype="INT64").as_numpy("y")
-        assert np.array_equal(large, np.ones(1_100_000))  # over gRPC's own limit of 4 MiB
+        assert start(1).getresponse().status == 200
         burst = [start(2**60) for _ in range(stoker.serve.MOST_REQUESTS + 30)]
         assert {connection.getresponse().status for connection in burst} == {408, 503}

@@ -16,13 +16,13 @@ from stoker.serve import _batching, _protocol
 ISOLATED = ["unshare", "--map-root-user", "--net"]
 
 
-def test_a_real_server():
+@pytest.mark.parametrize("marks", ["not slow", pytest.param("slow", marks=pytest.mark.slow)])
+def test_a_real_server(marks):
     if subprocess.run([*ISOLATED, "true"], check=False).returncode != 0:
         pytest.skip("this system does not allow a network namespace")
     checks = Path(__file__).with_name("serving_checks.py")
-    subprocess.run(
-        [*ISOLATED, sys.executable, "-m", "pytest", "-p", "no:cacheprovider", checks], check=True, timeout=600
-    )
+    command = [*ISOLATED, sys.executable, "-m", "pytest", "-p", "no:cacheprovider", "-m", marks, checks]
+    subprocess.run(command, check=True, timeout=600)
 
 
 def test_requests_are_joined_up_to_the_limit_and_a_bad_one_fails_alone(tmp_path):

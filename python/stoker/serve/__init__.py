@@ -1,6 +1,8 @@
 """A Ray Serve deployment that speaks the KServe v2 inference protocol over HTTP. It needs the extra `serve`."""
 
 import os
+import sys
+import threading
 from pathlib import Path
 from typing import Any
 
@@ -10,21 +12,12 @@ try:
 except ImportError as error:
     raise ImportError("stoker.serve needs Ray: pip install 'ray[serve]'") from error
 
+from stoker.serve._listener import Address, open_port
 from stoker.serve._replica import MOST_REQUESTS, Replica, Settings
 
 __all__ = ["application", "run"]
 
 TIMEOUT = 30.0
-
-_PRIVATE_RAY = {
-    "RAY_USAGE_STATS_ENABLED": "0",
-    # Most of a small request's time goes in handing it on. A replica runs its model on a thread of its own, so it and
-    # the proxy need one event loop each, and gRPC between them skips Ray's object store.
-    "RAY_SERVE_RUN_USER_CODE_IN_SEPARATE_THREAD": "0",
-    "RAY_SERVE_RUN_ROUTER_IN_SEPARATE_LOOP": "0",
-    "RAY_SERVE_USE_GRPC_BY_DEFAULT": "1",
-    "RAY_SERVE_REPLICA_GRPC_MAX_MESSAGE_LENGTH": str(2**31 - 1),
-}
 _QUIET = {"enable_access_log": False, "log_level": "WARNING"}
 
 
@@ -38,6 +31,7 @@ def application(
     max_queued: int = 256,
     timeout: float = TIMEOUT,
     max_request_bytes: int = 64 << 20,
+    listen: Address | None = None,
     **load_options: Any,
 ) -> serve.Application:
     """An application for `ray.serve.run`, on the cluster that this process has joined.
@@ -50,6 +44,7 @@ def application(
     max_queued: the requests that may wait for a replica. More are refused with 503.
     timeout: the seconds after which a request is answered with 408.
     max_request_bytes: a larger request is refused with 413.
+    listen: a host and a port that the replicas of each node share, to take requests without Ray's proxy.
     """
     path = Path(path).absolute()
     path.stat()  # A missing file is better reported here than by each replica.
@@ -69,7 +64,9 @@ def application(
         cpus = min(node["Resources"].get("CPU", 1) for node in ray.nodes())
         share = {"num_cpus": min(cpus, resources["CPU"] // replicas)}
 
-    settings = Settings(path, name or path.stem, batching, batch_wait, timeout, max_request_bytes, load_options)
+    settings = Settings(
+        path, name or path.stem, batching, batch_wait, max_queued, timeout, max_request_bytes, listen, load_options
+    )
     deployment = serve.deployment(
         Replica,
         name="stoker",
@@ -87,11 +84,22 @@ def application(
 def run(
     path: str | os.PathLike[str], *, host: str = "127.0.0.1", port: int = 8000, block: bool = True, **options: Any
 ) -> None:
-    """Serves a model, with the options of `application`. It starts a private Ray unless this process has joined one."""
-    if not ray.is_initialized():
-        os.environ.update(_PRIVATE_RAY | dict(os.environ))
+    """Serves a model, with the options of `application`.
+
+    It starts a private Ray, whose replicas listen themselves. If this process has joined a Ray, that one's proxy does.
+    """
+    if ray.is_initialized():
+        served = application(path, **options)
+        http_options = {"host": host, "port": port, "request_timeout_s": options.get("timeout", TIMEOUT)}
+        serve.start(http_options=http_options, logging_config=_QUIET)
+        serve.run(served)
+    else:
+        open_port((host, port), shared=False).close()  # Or the replicas would share it with another server's.
+        os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
         ray.init(address="local", include_dashboard=False, _node_ip_address="127.0.0.1")
-    served = application(path, **options)
-    http_options = {"host": host, "port": port, "request_timeout_s": options.get("timeout", TIMEOUT)}
-    serve.start(http_options=http_options, logging_config=_QUIET)
-    serve.run(served, blocking=block)
+        served = application(path, listen=(host, port), **options)
+        serve.start(proxy_location="Disabled", logging_config=_QUIET)
+        serve.run(served, route_prefix=None)
+    if block:
+        print(f"Serving {path} on {host}, port {port}", file=sys.stderr)
+        threading.Event().wait()

@@ -10,15 +10,16 @@ from typing import Any
 import ray
 from ray import serve
 from ray.serve._private import replica as ray_replica
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 
 from stoker._core import STOKER_VERSION
 from stoker._errors import Error, checked
 from stoker._load import load
 from stoker.serve import _batching, _protocol
+from stoker.serve._listener import Address, Listener
 
-MOST_REQUESTS = 64  # that a replica holds at once; others wait in Ray's queue
+MOST_REQUESTS = 64  # that a replica holds at once; others wait, unread
 MODEL_ROUTE = re.compile(r"/v2/models/(?P<name>[^/]+)(/versions/(?P<version>[^/]+))?(?P<action>/[a-z]+)?")
 
 
@@ -28,8 +29,10 @@ class Settings:
     name: str
     batching: bool
     batch_wait: float
+    max_queued: int
     timeout: float
     max_request_bytes: int
+    listen: Address | None
     load_options: Mapping[str, Any]
 
 
@@ -47,6 +50,8 @@ def _keep_to_loopback() -> None:
 
 
 class Replica:
+    _listener: Listener | None = None
+
     def __init__(self, settings: Settings) -> None:
         _keep_to_loopback()
         self._settings = settings
@@ -62,16 +67,29 @@ class Replica:
         }
         self._run.set_max_batch_size(min(self._row_limit, MOST_REQUESTS) or 1)  # type: ignore[attr-defined]
         self._run.set_batch_wait_timeout_s(settings.batch_wait)  # type: ignore[attr-defined]
+        self._places = asyncio.Semaphore(MOST_REQUESTS)
+        self._admitted = 0
+        if settings.listen:
+            self._listener = Listener(settings.listen, self)
+
+    async def __del__(self) -> None:
+        """Ray awaits this before it stops a replica."""
+        if self._listener:
+            await self._listener.close()
 
     def check_health(self) -> None:
         """A fault on a GPU lasts until its process ends, so Ray must replace the replica."""
         checked(self._stream.synchronize())
+        if self._listener:
+            self._listener.check_health()
 
     async def __call__(self, request: Request) -> Response:
         try:
             return await asyncio.wait_for(self._route(request), self._settings.timeout)
         except asyncio.TimeoutError:
             return JSONResponse({"error": f"the request took over {self._settings.timeout} seconds"}, 408)
+        except ClientDisconnect:
+            return Response(status_code=400)
         except RefusalError as refusal:
             return JSONResponse({"error": str(refusal).encode(errors="replace").decode()}, refusal.status)
 
@@ -83,7 +101,7 @@ class Replica:
             path = f"MODEL{route['action'] or ''}"
         match request.method, path:
             case "POST", "MODEL/infer":
-                return await self._infer(request)
+                return await self._infer_in_turn(request)
             case "GET", "MODEL":
                 return JSONResponse(self._metadata)
             case "GET", "MODEL/ready" | "/v2/health/live" | "/v2/health/ready":
@@ -91,6 +109,16 @@ class Replica:
             case "GET", "/v2" if "/v2" in request.scope["path"]:
                 return JSONResponse({"name": "stoker", "version": STOKER_VERSION, "extensions": ["binary_tensor_data"]})
         raise RefusalError(404, f"there is no {request.method} {request.scope['path']}")
+
+    async def _infer_in_turn(self, request: Request) -> Response:
+        if self._admitted >= MOST_REQUESTS + self._settings.max_queued:
+            raise RefusalError(503, "the queue is full")
+        self._admitted += 1
+        try:
+            async with self._places:
+                return await self._infer(request)
+        finally:
+            self._admitted -= 1
 
     async def _infer(self, request: Request) -> Response:
         model = self._model
