@@ -41,7 +41,7 @@ def load(
     fp8: bool = False,
     tf32: bool = True,
     samples: Iterable[Mapping[str, npt.ArrayLike]] = (),
-    dims: Dimensions | list[Dimensions] | None = None,
+    dims: Dimensions | Sequence[Dimensions] | None = None,
     multiples: Mapping[str, int] | None = None,
     shapes: Mapping[str, Sequence[int] | Range[Sequence[int]]] | None = None,
     values: Mapping[str, Range[Any]] | None = None,
@@ -65,7 +65,7 @@ def load(
     """
     wanted = {"FP16": fp16, "BF16": bf16, "INT8": int8, "FP8": fp8, "TF32": tf32}
     flags = tuple(BuilderFlag[name] for name, is_set in wanted.items() if is_set)
-    profiles = (tuple(dims) if isinstance(dims, list) else (dims or {},)) or ({},)
+    profiles = (dims,) if isinstance(dims, Mapping) else tuple(dims or [{}])
     options = _Options(flags, profiles, multiples or {}, shapes or {}, values or {}, optimization_level, metadata or {})
     arrays = list(map(_arrays_of, samples))
     device_name = _device_name(device)
