@@ -90,6 +90,8 @@ TEST(LibraryOffers, DependOnTheProductAndTheRequest) {
   EXPECT_THAT(
       libraries_offered(with_gelu(conv_group(kHalf, {1, 56, 56, 64}, 64, {lopsided, lopsided}), kHalf), "sm_86"),
       IsEmpty());
+  const ir::Group grouped = with_gelu(conv_group(kHalf, {8, 56, 56, 64}, 64, {kThree, kThree}, /*groups=*/2), kHalf);
+  EXPECT_THAT(libraries_offered(grouped, "sm_86"), IsEmpty());
   const ir::WindowAxis leaping{.size = 3, .stride = (int64_t{1} << 32) + 1, .before = 1, .after = 1};
   EXPECT_THAT(libraries_offered(with_gelu(conv_group(kHalf, {8, 56, 56, 64}, 64, {leaping, kThree}), kHalf), "sm_86"),
               IsEmpty());
@@ -171,10 +173,8 @@ TEST_P(Library, CublasLtMultipliesLevels) {
 TEST_P(Library, CudnnConvolves) {
   if (!use("cudnn", {"libcudnn.so.9"})) GTEST_SKIP() << "cuDNN is not installed";
   const ir::WindowAxis sparse{.size = 3, .stride = 2, .dilation = 2, .before = 2, .after = 2};
-  for (const DType dtype : types()) {
+  for (const DType dtype : types())
     check_each_epilogue(conv_group(dtype, {2, 11, 14, 16}, 24, {kThree, sparse}), dtype);
-    check(with_gelu(conv_group(dtype, {1, 9, 9, 32}, 32, {kThree, kThree}, /*groups=*/2), dtype));
-  }
   check_each_epilogue(conv_group(kHalf, {2, 20, 16}, 16, {kThree}), kHalf);
 }
 
@@ -195,12 +195,13 @@ TEST_P(Library, CudnnDeclinesOddConvolutionsAsTheyLoadOrNotAtAll) {
   check(with_residual_relu(conv_group(kHalf, {2, 11, 14, 16}, 24, {kThree, kThree}), kHalf));
 }
 
-// Contexts share a library's handle, and with it any streams that the library forks for the groups of a convolution.
+// Contexts share a library's handle, and with it any streams that the library forks.
 TEST_P(Library, ServesOneThreadWhileAnotherRecords) {
   if (!use("cu", {"libcudnn.so.9"})) GTEST_SKIP() << "cuDNN is not installed";
-  for (const ir::Group& group : {with_gelu(conv_group(kHalf, {1, 9, 9, 96}, 96, {kThree, kThree}, /*groups=*/4), kHalf),
-                                 with_gelu(conv_group(DType::f32, {1, 9, 9, 15}, 21, {kThree, kThree}, 3), DType::f32),
-                                 with_residual_relu(matmul_group(kHalf, 1, 64, 64, 4096), kHalf)}) {
+  for (const ir::Group& group :
+       {with_gelu(conv_group(kHalf, {1, 9, 9, 96}, 96, {kThree, kThree}), kHalf),
+        with_residual_relu(conv_group(DType::f32, {4, 28, 28, 15}, 21, {kThree, kThree}), DType::f32),
+        with_residual_relu(matmul_group(kHalf, 1, 64, 64, 4096), kHalf)}) {
     const Trial trial(group);
     for_each_kernel(group, [&](const plan::Kernel& kernel) {
       const auto run_on_another_thread = [&] {

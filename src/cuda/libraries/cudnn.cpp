@@ -33,7 +33,6 @@ struct Convolution {
   Matrix input, filter;
   std::vector<int> input_extents, filter_extents, output_extents;
   std::vector<int> padding, strides, dilations;
-  int groups = 1;
   bool tensor_cores = false;
 
   void add_axis(const ir::WindowAxis& axis, const ir::Expr& extent) {
@@ -64,16 +63,18 @@ std::optional<Convolution> convolution_of(const ir::Group& group) {
   const auto domain = static_domain(group);
   const DType dtype = group.slots[a.slot].dtype;
   if (!domain || window.empty() || window.size() > 3 || dtype == DType::f64 || size_of(dtype) == 1 || !is_dense(a) ||
-      !is_dense(b) || a.shape.back() != b.shape.front() * b.shape.back())
+      !is_dense(b) || a.shape.back() != b.shape.back())
     return std::nullopt;
+  // cuDNN may spread groups over streams that belong to the handle. They then stay in one context's capture, and fail
+  // the calls of all other contexts.
+  if (!b.shape.front().is(1)) return std::nullopt;
   const auto value = [](const ir::Expr& size) { return static_cast<int>(*size.integer()); };
-  const int filters = value(b.shape[0] * b.shape[1]);
+  const int filters = value(b.shape[1]);
   Convolution convolution{.input = {a.slot, dtype, *a.offset.integer()},
                           .filter = {b.slot, dtype, *b.offset.integer()},
                           .input_extents = {value(a.shape.front()), value(a.shape.back())},
                           .filter_extents = {filters, value(b.shape.back())},
                           .output_extents = {value(a.shape.front()), filters},
-                          .groups = value(b.shape[0]),
                           .tensor_cores = tf32 || dtype != DType::f32};
   if (window.size() == 1) convolution.add_axis({}, 1);
   for (size_t axis = 0; axis < window.size(); ++axis) {
@@ -90,15 +91,13 @@ std::optional<Convolution> convolution_of(const ir::Group& group) {
 /// Whether all that the stores touch is dense and channels-last, in a combination that cuDNN has a call for.
 bool can_fuse(const LibraryStores& stores, const ir::Group& group, DType dtype) {
   const auto [groups, rows, columns] = *static_domain(group);
-  const int64_t group_stride = groups == 1 ? 0 : columns;
-  const std::array<int64_t, 3> dense{group_stride, rows == 1 ? 0 : groups * columns, 1};
+  const std::array<int64_t, 3> dense{0, rows == 1 ? 0 : columns, 1};
   const auto is_dense = [&](const Matrix& matrix) {
     return matrix.strides == dense && matrix.offset % ir::kBufferAlignment == 0;
   };
   if (stores.out.dtype != dtype || !is_dense(stores.out)) return false;
   if (!stores.bias) return !stores.residual && !stores.relu;
-  return dtype != DType::bf16 && stores.bias->strides[0] == group_stride &&
-         is_dense(stores.residual.value_or(stores.out));
+  return dtype != DType::bf16 && is_dense(stores.residual.value_or(stores.out));
 }
 
 class ConvolutionKernel final : public plan::Kernel {
@@ -202,7 +201,6 @@ class ConvolutionKernel final : public plan::Kernel {
     Handle convolution = context_.own(api().cudnnDestroyConvolutionDescriptor, api().cudnnCreateConvolutionDescriptor);
     api().cudnnSetConvolutionNdDescriptor(convolution.get(), rank() - 2, sizes_.padding.data(), sizes_.strides.data(),
                                           sizes_.dilations.data(), dnn::kCrossCorrelation, dnn::kF32);
-    api().cudnnSetConvolutionGroupCount(convolution.get(), sizes_.groups);
     api().cudnnSetConvolutionMathType(convolution.get(),
                                       sizes_.tensor_cores ? dnn::kTensorCores : dnn::kPlainMultiplyAdds);
     return convolution;
@@ -259,7 +257,7 @@ std::vector<LibraryCall> Cudnn::calls(const Problem& problem) const {
   const auto is_narrow = [&](const ir::Store& store) { return group.slots[store.slot].dtype == dtype; };
   if (dtype != DType::f32 && !std::ranges::all_of(group.stores, is_narrow)) return calls;
   const int64_t filters = convolution->output_extents[1];
-  const LibraryStores staged = staged_stores(group, dtype, {filters / convolution->groups, filters, 1});
+  const LibraryStores staged = staged_stores(group, dtype, {filters, filters, 1});
   offer("cudnn_precomputed_gemm", staged, dnn::kPrecomputedImplicitGemm);
   if (problem.request.effort >= 4) offer("cudnn_implicit_gemm", staged, dnn::kImplicitGemm);
   return calls;

@@ -11,7 +11,7 @@ namespace stoker::cuda {
 /// Declines unless the installation is whole.
 os::SharedLibrary open_cudnn();
 
-/// Convolutions of dense, channels-last tensors through cuDNN. The library is opened only when a call is tried.
+/// Ungrouped convolutions of dense, channels-last tensors through cuDNN, which is opened only when a call is tried.
 class Cudnn {
  public:
   explicit Cudnn(std::optional<Context> context);

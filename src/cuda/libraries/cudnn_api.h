@@ -30,7 +30,6 @@ enum NanPolicy { kDropNan = 0 };
   X(cudnnCreateConvolutionDescriptor, void**)                                                                          \
   X(cudnnDestroyConvolutionDescriptor, void*)                                                                          \
   X(cudnnSetConvolutionNdDescriptor, void*, int, const int*, const int*, const int*, dnn::Mode, dnn::Type)             \
-  X(cudnnSetConvolutionGroupCount, void*, int)                                                                         \
   X(cudnnSetConvolutionMathType, void*, dnn::Math)                                                                     \
   X(cudnnCreateActivationDescriptor, void**)                                                                           \
   X(cudnnDestroyActivationDescriptor, void*)                                                                           \
