@@ -10,11 +10,8 @@ set_property(TARGET stoker_command APPEND PROPERTY INSTALL_RPATH "$ORIGIN/${to_l
 install(TARGETS stoker EXPORT stoker INCLUDES DESTINATION ${header_folder})
 install(TARGETS stoker_command)
 install(DIRECTORY include/ DESTINATION ${header_folder})
-# The library looks for these two in its own folder.
+# The library looks for this in its own folder.
 install(TARGETS stoker_nvrtc DESTINATION ${CMAKE_INSTALL_LIBDIR})
-if(TARGET stoker_onednn)
-  install(TARGETS stoker_onednn DESTINATION ${CMAKE_INSTALL_LIBDIR})
-endif()
 
 install(EXPORT stoker NAMESPACE stoker:: FILE stoker-targets.cmake DESTINATION ${package_folder})
 file(WRITE ${PROJECT_BINARY_DIR}/stoker-config.cmake [[include("${CMAKE_CURRENT_LIST_DIR}/stoker-targets.cmake")]])

@@ -1,9 +1,6 @@
 # The install component "wheel": the native module, the library, the command and the shared libraries that they need.
 set(component COMPONENT wheel EXCLUDE_FROM_ALL)
 set(library_parts stoker stoker_nvrtc)
-if(TARGET stoker_onednn)
-  list(APPEND library_parts stoker_onednn)
-endif()
 
 set_target_properties(stoker_core PROPERTIES INSTALL_RPATH $ORIGIN/lib)
 set_target_properties(stoker_command ${library_parts} PROPERTIES INSTALL_RPATH $ORIGIN/../lib)

@@ -65,7 +65,7 @@ if [[ $purpose != advise ]] && ! has_nvrtc; then
   fi
 fi
 
-packages=(g++:g++ cmake:cmake ninja-build:ninja pkg-config:pkg-config flatbuffers-compiler libcli11-dev libdnnl-dev
+packages=(g++:g++ cmake:cmake ninja-build:ninja pkg-config:pkg-config flatbuffers-compiler libcli11-dev
   libflatbuffers-dev libfmt-dev libprotozero-dev libxxhash-dev libzip-dev nlohmann-json3-dev)
 [[ $purpose == build || $purpose == advise ]] || packages+=(libgmock-dev libgtest-dev)
 # For the test of the report's page. Ubuntu has only a snap of it, so there that test is skipped.

@@ -1,15 +1,15 @@
 #include "cpu/device.h"
 
-#include <omp.h>
-
 #include <algorithm>
 #include <chrono>
 #include <cmath>
 #include <cstring>
-#include <mutex>
 
 #include "base/error.h"
 #include "base/os.h"
+#include "base/threads.h"
+#include "cpu/isa.h"
+#include "cpu/products/packed_weights.h"
 #include "cpu/tactics.h"
 
 namespace stoker::cpu {
@@ -18,10 +18,10 @@ namespace {
 /// No tactic of the CPU has anything to compile ahead of time.
 class CpuTactic : public plan::Tactic {
  public:
-  using Loader = std::unique_ptr<plan::Kernel> (*)(const ir::Group&);
+  using Loader = std::function<std::unique_ptr<plan::Kernel>(const ir::Group&)>;
 
   CpuTactic(const ir::Group& group, const char* name, Loader loader, bool last_resort)
-      : group_(group), name_(name), loader_(loader), last_resort_(last_resort) {}
+      : group_(group), name_(name), loader_(std::move(loader)), last_resort_(last_resort) {}
 
   std::string name() const override { return name_; }
   bool last_resort() const override { return last_resort_; }
@@ -36,17 +36,21 @@ class CpuTactic : public plan::Tactic {
 
 class CpuDevice : public plan::Device {
  public:
-  explicit CpuDevice(Log log) : log_(std::move(log)) {}
-
   const ir::Target& target() const override { return target_; }
-  std::string description() const override { return fmt::format("CPU, {} threads", omp_get_max_threads()); }
+  std::string description() const override {
+    return fmt::format("CPU, {} threads, {}", os::thread_count(), name(isa_));
+  }
 
-  plan::Tactics tactics(const ir::Group& group, const plan::TacticRequest& /*request*/) const override {
+  plan::Tactics tactics(const ir::Group& group, const plan::TacticRequest& request) const override {
     plan::Tactics tactics;
     const auto offer = [&](const char* name, CpuTactic::Loader loader) {
-      tactics.push_back(std::make_unique<CpuTactic>(group, name, loader, !tactics.empty()));
+      tactics.push_back(std::make_unique<CpuTactic>(group, name, std::move(loader), !tactics.empty()));
     };
-    if (suits_onednn(group) && has_onednn()) offer("onednn", load_onednn_product);
+    if (request.winograd && suits_winograd(group))
+      offer("winograd", [store = packed_](const ir::Group& conv) { return load_winograd(conv, store); });
+    if (suits_tiled_product(group))
+      offer("tiled", [store = packed_](const ir::Group& product) { return load_tiled_product(product, store); });
+    if (group.as<ir::FusedAttention>()) offer("tiled", load_tiled_attention);
     if (group.as<ir::RowSort>())
       offer("sort", load_row_sort);
     else if (group.as<ir::RowSuppression>())
@@ -83,27 +87,13 @@ class CpuDevice : public plan::Device {
   }
 
  private:
-  bool has_onednn() const {
-    std::call_once(onednn_tried_, [&] {
-      try {
-        require_onednn();
-        has_onednn_ = true;
-      } catch (const Error& error) {
-        log_(Severity::warning, "Matrix products and convolutions will be slow, as oneDNN is missing: {}",
-             error.what());
-      }
-    });
-    return has_onednn_;
-  }
-
   ir::Target target_;
-  Log log_;
-  mutable std::once_flag onednn_tried_;
-  mutable bool has_onednn_ = false;
+  Isa isa_ = usable_isa();
+  std::shared_ptr<PackedWeights> packed_ = std::make_shared<PackedWeights>();
 };
 
 }  // namespace
 
-std::shared_ptr<plan::Device> open_device(const Log& log) { return std::make_shared<CpuDevice>(log); }
+std::shared_ptr<plan::Device> open_device() { return std::make_shared<CpuDevice>(); }
 
 }  // namespace stoker::cpu

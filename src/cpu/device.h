@@ -2,11 +2,10 @@
 
 #include <memory>
 
-#include "base/log.h"
 #include "plan/device.h"
 
 namespace stoker::cpu {
 
-std::shared_ptr<plan::Device> open_device(const Log& log);
+std::shared_ptr<plan::Device> open_device();
 
 }  // namespace stoker::cpu

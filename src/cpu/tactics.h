@@ -7,15 +7,17 @@
 
 namespace stoker::cpu {
 
+class PackedWeights;
+
 /// Runs a plain Group, or the body of a Product or FusedAttention.
 std::unique_ptr<plan::Kernel> load_interpreted(const ir::Group& group);
 
-/// Whether oneDNN has a primitive for the Group's Product.
-bool suits_onednn(const ir::Group& group);
-/// Opens the oneDNN module on first use, and throws if that fails.
-void require_onednn();
-/// The product through oneDNN in f32, and then the stores through the interpreter.
-std::unique_ptr<plan::Kernel> load_onednn_product(const ir::Group& group);
+/// These work in f32, whatever the operands' type.
+bool suits_tiled_product(const ir::Group& group);
+std::unique_ptr<plan::Kernel> load_tiled_product(const ir::Group& group, const std::shared_ptr<PackedWeights>& store);
+bool suits_winograd(const ir::Group& group);
+std::unique_ptr<plan::Kernel> load_winograd(const ir::Group& group, const std::shared_ptr<PackedWeights>& store);
+std::unique_ptr<plan::Kernel> load_tiled_attention(const ir::Group& group);
 
 std::unique_ptr<plan::Kernel> load_row_sort(const ir::Group& group);
 std::unique_ptr<plan::Kernel> load_suppression(const ir::Group& group);

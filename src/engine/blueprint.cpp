@@ -105,7 +105,8 @@ plan::Settings plan_settings(const network::BuildOptions& options, const Log& lo
   return {.request = {.effort = options.optimization_level,
                       .cublas_lt = sources.cublas_lt,
                       .cudnn = sources.cudnn,
-                      .hopper = sources.hopper},
+                      .hopper = sources.hopper,
+                      .winograd = options.tf32 && options.optimise},
           .workspace_limit = options.workspace_limit,
           .log = log};
 }

@@ -47,10 +47,10 @@ std::shared_ptr<plan::Device> open_for_build(const Placement& placement, const L
     STOKER_CHECK(placement.device != "cpu", "the device is the CPU, but the target {} is a GPU", placement.target);
     return request.gpu ? cuda::open_device(request.gpu, target, log) : cuda::absent_device(target, log);
   }
-  if (request.cpu) return cpu::open_device(log);
+  if (request.cpu) return cpu::open_device();
   if (request.gpu || cuda::machine_has_gpu()) return open_gpu(request, log);
   log(Severity::warning, "This machine has no NVIDIA GPU, so the engine is built for the CPU");
-  return cpu::open_device(log);
+  return cpu::open_device();
 }
 
 std::shared_ptr<plan::Device> open_for_load(const Placement& placement, bool built_for_gpu,
@@ -58,7 +58,7 @@ std::shared_ptr<plan::Device> open_for_load(const Placement& placement, bool bui
   if (placement.opened) return placement.opened;
   if (!placement.target.empty()) return open_for_build(placement, log);
   const Request request = request_of(placement);
-  if (request.cpu || (!request.gpu && !built_for_gpu)) return cpu::open_device(log);
+  if (request.cpu || (!request.gpu && !built_for_gpu)) return cpu::open_device();
   STOKER_CHECK(request.gpu || cuda::machine_has_gpu(),
                "the engine was built for a GPU, and this machine has no NVIDIA GPU; {}", kHowToUseTheCpu);
   std::shared_ptr<plan::Device> device = open_gpu(request, log);

@@ -1,17 +1,11 @@
 #include "inspect/machine.h"
 
 #include "accuracy/runner.h"
-#include "cpu/tactics.h"
 #include "cuda/findings.h"
 #include "engine/placement.h"
 
 namespace stoker::inspect {
 namespace {
-
-void check_onednn(Finding& finding) {
-  cpu::require_onednn();
-  finding.detail = "multiplies on the CPU";
-}
 
 void try_an_engine(Finding& finding) {
   const network::Network negation{.tensors = {{"x", DType::f32, std::vector<network::Dimension>{{2}}}, {"y"}},
@@ -30,9 +24,6 @@ void try_an_engine(Finding& finding) {
 
 std::vector<Finding> examine_machine() {
   std::vector<Finding> findings = cuda::examine();
-  findings.push_back(
-      Finding{"oneDNN", false, "for speed on the CPU, install oneDNN, and keep libstoker_onednn.so beside libstoker"}
-          .after(check_onednn));
   findings.push_back(Finding{"Trial", true}.after(try_an_engine));
   return findings;
 }

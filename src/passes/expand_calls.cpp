@@ -13,6 +13,8 @@ namespace {
 using ir::Value;
 
 constexpr int64_t kWidestHead = 128;
+constexpr int64_t kFewestQueries = 4;
+constexpr int64_t kFewestChannels = 8;
 constexpr int kDeepestConcatenation = 256;
 
 bool has_attention_kernel(const ir::Graph& graph, const ir::Node& node, const Options& options) {
@@ -25,8 +27,19 @@ bool has_attention_kernel(const ir::Graph& graph, const ir::Node& node, const Op
   const bool has_keys = proved(less(0, keys)) || (!keys.is(0) && proved(less_equal(node.shape[2], keys)));
   const bool multiplies = type == DType::f16 || (type == DType::bf16 && options.target.has_bf16()) ||
                           (type == DType::f32 && options.target.has_tf32());
-  return options.target.is_gpu() && multiplies && fits(node.shape[3]) && fits(graph[node.operands[0]].shape[3]) &&
-         has_keys;
+  if (options.target.is_gpu())
+    return multiplies && fits(node.shape[3]) && fits(graph[node.operands[0]].shape[3]) && has_keys;
+  // The CPU's kernel fills its vectors with queries.
+  return options.optimise && type == DType::f32 && node.shape[2].bounds().high >= kFewestQueries && has_keys;
+}
+
+/// Whether generated code would run the product best. The CPU's kernel fills its vectors with depthwise channels.
+bool is_left_to_its_body(const ir::Graph& graph, const ir::Node& product, const Options& options) {
+  const auto* conv = product.as<ir::Conv>();
+  const bool is_wide_depthwise = conv && conv->groups >= kFewestChannels && product.shape[1].is(conv->groups) &&
+                                 ir::arithmetic_type(product.dtype) == DType::f32 &&
+                                 graph[product.operands[1]].shape[1].is(1) && most_terms(graph, product) > 1;
+  return is_thin_product(graph, product) && !(is_wide_depthwise && options.optimise && !options.target.is_gpu());
 }
 
 // Channels-last kernels read a filter's taps a vector of channels at a time.
@@ -79,7 +92,7 @@ void expand_calls(ir::Graph& graph, const Options& options) {
   Rewriter::run(graph, [&](Rewriter& rewriter, Value value) -> std::optional<Value> {
     const ir::Node& node = graph[value];
     const bool expands = node.as<ir::Softmax>() || node.as<ir::Norm>() ||
-                         (is_product(node) && is_thin_product(graph, node)) ||
+                         (is_product(node) && is_left_to_its_body(graph, node, options)) ||
                          (node.as<ir::Concat>() && !is_built_in_place(rewriter, value, options));
     if (!expands) return std::nullopt;
     if (node.as<ir::Conv>()) store_filters_channels_last(rewriter, value);

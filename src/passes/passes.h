@@ -45,6 +45,8 @@ void multiply_levels(ir::Graph& graph, const Options& options);
 void pack_weights(ir::Graph& graph, const Options& options);
 /// Replaces by its body each Call that generated kernels run best.
 void expand_calls(ir::Graph& graph, const Options& options);
+/// Takes a long reduce to a few values in two steps, so that threads can share it.
+void stage_reductions(ir::Graph& graph, const Options& options);
 
 /// Finds x * (1 + erf(x / sqrt 2)) / 2, in any order of factors. It runs on fused expressions.
 ir::Expr recognise_gelu(const ir::Expr& expr);

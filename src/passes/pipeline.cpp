@@ -40,6 +40,7 @@ constexpr std::array kPasses{
     Pass{multiply_levels, optimisation},
     Pass{pack_weights, optimisation},
     Pass{expand_calls, required},
+    Pass{stage_reductions, optimisation},
 };
 // clang-format on
 

@@ -50,8 +50,6 @@ std::optional<Value> move_gate(Rewriter& rewriter, Value value) {
 
 }  // namespace
 
-void scale_weights(ir::Graph& graph, const Options& options) {
-  if (options.target.is_gpu()) Rewriter::run(graph, move_gate);
-}
+void scale_weights(ir::Graph& graph, const Options& /*options*/) { Rewriter::run(graph, move_gate); }
 
 }  // namespace stoker::passes

@@ -75,6 +75,7 @@ struct TacticRequest {
   bool cublas_lt = true;
   bool cudnn = true;
   bool hopper = true;
+  bool winograd = true;  ///< It rounds a few times worse than a direct convolution.
 };
 
 /// Issues work to a stream.

@@ -33,7 +33,7 @@ class Miscompiling final : public plan::Device {
   double time(const Work& work) override { return cpu_->time(work); }
 
  private:
-  std::shared_ptr<plan::Device> cpu_ = cpu::open_device({});
+  std::shared_ptr<plan::Device> cpu_ = cpu::open_device();
   Fault strikes_;
   mutable std::deque<ir::Group> wrong_;
 };
@@ -57,7 +57,7 @@ class FaultyFusion : public testing::TestWithParam<bool> {
     return verify(maker_.network, {.fp16 = GetParam(), .optimization_level = 0},
                   {.inputs = {{DType::f32, {16, 16}, Bytes::adopt(elements_)}},
                    .device = std::make_shared<Miscompiling>(std::move(fault)),
-                   .reference_device = cpu::open_device({})},
+                   .reference_device = cpu::open_device()},
                   {});
   }
 

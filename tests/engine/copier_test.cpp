@@ -12,7 +12,7 @@ namespace {
 using engine::Copier;
 
 TEST(Copier, MovesEveryPieceAndNothingBeyond) {
-  const auto device = cpu::open_device({});
+  const auto device = cpu::open_device();
   Copier copier(*device, nullptr);
   constexpr size_t kPiece = Copier::kPieceBytes / sizeof(int);
   for (const size_t count : {size_t{0}, size_t{1}, 17 * kPiece + 5, 2 * kPiece}) {

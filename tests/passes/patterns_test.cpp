@@ -50,6 +50,19 @@ TEST_F(Patterns, SpelledNormsAreRecognised) {
   EXPECT_THAT(text, HasSubstr("= norm first_axis=1 epsilon=0.25 %0\n"));
 }
 
+TEST_F(Patterns, OnTheCpuALongSumIsTakenInRuns) {
+  options.target = {};
+  const Value rows = mean(input({100, 1000}));
+  EXPECT_EQ(after(stage_reductions, {mean(input({1, 100'001})), rows}),
+            "%0: f32[100, 1000] = input 0\n"
+            "%1: f32[1, 100001] = input 1\n"
+            "%2: f32[64, 1, 1] = reduce_add(k0 < min(i0 * -1563 + 100001, 1563): %1[0, i0 * 1563 + k0])\n"
+            "%3: f32[1, 1] = reduce_add(k0 < 64: %2[k0, 0, 0]) * 9.9999e-06f\n"
+            "%4: f32[1, 1] = %3[0, 0]\n"
+            "%5: f32[100, 1] = reduce_add(k0 < 1000: %0[i0, k0]) * 0.001f\n"
+            "return %4 %5\n");
+}
+
 TEST_F(Patterns, GeluIsRecognisedInAnyOrderOfFactors) {
   const Expr x = ir::load(0, DType::f32, {});
   const Expr gate = apply(Op::erf, {x / ir::real(std::numbers::sqrt2)}) + 1;

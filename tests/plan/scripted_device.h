@@ -123,7 +123,7 @@ class ScriptedDevice : public plan::Device {
 
   ScriptedDevice* self_ = this;  ///< `tactics` is const, but its tactics keep count.
   ir::Target target_{90, 1, 0};
-  std::shared_ptr<plan::Device> host_ = cpu::open_device({});
+  std::shared_ptr<plan::Device> host_ = cpu::open_device();
   double last_milliseconds_ = 0;
 };
 

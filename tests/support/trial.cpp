@@ -160,7 +160,7 @@ const SlotData& Trial::expected() const {
   const auto load = group_.as<ir::RowSort>()          ? cpu::load_row_sort
                     : group_.as<ir::RowSuppression>() ? cpu::load_suppression
                                                       : cpu::load_interpreted;
-  if (!expected_) expected_ = run(*cpu::open_device({}), *load(group_));
+  if (!expected_) expected_ = run(*cpu::open_device(), *load(group_));
   return *expected_;
 }
 

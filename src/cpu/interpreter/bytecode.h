@@ -1,25 +1,38 @@
 // The interpreter's instructions. Each works on a strip of elements, so that dispatch costs next to nothing.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
 #include <span>
 #include <vector>
 
+#include "cpu/tasks.h"
+
 namespace stoker::cpu {
 
-/// The most elements in a strip: long enough to hide dispatch, short enough for registers to stay in the cache.
-constexpr int kStripLanes = 256;
+/// The most elements in a strip: enough to hide dispatch, few enough for registers to stay in the cache.
+constexpr int kStripLanes = 512;
+constexpr int kStripRows = 64;
 
-/// An offset in the register file. A varying value has an element for each lane there, and a uniform value just one.
-using Register = uint32_t;
-
-/// The positions from `first` on of the variable that runs along the lanes.
+/// The positions of two variables. A strip of short rows has several, so that it is no smaller than one of a long row.
 struct Strip {
-  int64_t first = 0;
-  int lanes = 1;
+  Range rows;
+  Range columns;
+
+  int64_t lanes() const { return rows.count * columns.count; }
 };
+
+inline int64_t rows_in_a_strip(int64_t columns) { return std::min<int64_t>(kStripRows, kStripLanes / columns); }
+
+/// The axes of a strip that a value varies along, as bits. Its register has a lane for each position on those, in
+/// row-major order.
+using Axes = uint8_t;
+constexpr Axes kUniform = 0, kAlongRows = 1, kAlongColumns = 2, kAlongBoth = 3;
+
+/// An offset in the register file.
+using Register = uint32_t;
 
 /// What one thread runs on.
 struct Frame {
@@ -38,19 +51,20 @@ struct Instruction;
 using Block = std::vector<Instruction>;
 
 struct Instruction {
-  using Function = void (*)(const Instruction&, const Frame&, Strip);
+  using Function = void (*)(const Instruction&, const Frame&, const Strip&);
 
   Function function = nullptr;
-  bool varying = false;  ///< If not, it runs on one lane.
+  Axes axes = kUniform;  ///< Along the others, it sees a strip of one position.
   Register result = 0;
-  std::array<Register, 4> operands{};
+  std::array<Register, 5> operands{};
   int immediate = 0;
-  Block body;  ///< Of a loop.
+  bool base_per_row = false;  ///< Of a strided access.
+  Block body;                 ///< Of a loop.
 };
 
-inline void run_block(const Block& block, const Frame& frame, Strip strip) {
-  for (const Instruction& instruction : block)
-    instruction.function(instruction, frame, instruction.varying ? strip : Strip{});
+inline void run_block(const Block& block, const Frame& frame, const Strip& strip) {
+  const std::array<Strip, 4> seen{Strip{}, Strip{strip.rows, {}}, Strip{{}, strip.columns}, strip};
+  for (const Instruction& instruction : block) instruction.function(instruction, frame, seen[instruction.axes]);
 }
 
 }  // namespace stoker::cpu

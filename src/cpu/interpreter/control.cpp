@@ -7,26 +7,35 @@
 
 namespace stoker::cpu::instructions {
 
-void read_symbol(const Instruction& instruction, const Frame& frame, Strip /*strip*/) {
+void read_symbol(const Instruction& instruction, const Frame& frame, const Strip& /*strip*/) {
   frame.integer(instruction.result) = frame.symbols[instruction.immediate];
 }
 
-void read_clock(const Instruction& instruction, const Frame& frame, Strip /*strip*/) {
+void read_clock(const Instruction& instruction, const Frame& frame, const Strip& /*strip*/) {
   frame.integer(instruction.result) = std::chrono::system_clock::now().time_since_epoch().count();
 }
 
-void positions(const Instruction& instruction, const Frame& frame, Strip strip) {
+void positions(const Instruction& instruction, const Frame& frame, const Strip& strip) {
+  const Range& range = instruction.axes == kAlongRows ? strip.rows : strip.columns;
   auto* result = frame.at<int64_t>(instruction.result);
-  std::iota(result, result + strip.lanes, strip.first);
+  std::iota(result, result + range.count, range.first);
 }
 
-void loop_in_strips(const Instruction& instruction, const Frame& frame, Strip /*strip*/) {
+void loop_along_columns(const Instruction& instruction, const Frame& frame, const Strip& strip) {
   const int64_t extent = frame.integer(instruction.operands[0]);
-  for (int64_t first = 0; first < extent; first += kStripLanes)
-    run_block(instruction.body, frame, {first, static_cast<int>(std::min<int64_t>(kStripLanes, extent - first))});
+  const int64_t step = kStripLanes / strip.rows.count;
+  for (int64_t first = 0; first < extent; first += step)
+    run_block(instruction.body, frame, {strip.rows, {first, std::min(step, extent - first)}});
 }
 
-void loop_in_steps(const Instruction& instruction, const Frame& frame, Strip strip) {
+void loop_along_rows(const Instruction& instruction, const Frame& frame, const Strip& strip) {
+  const int64_t extent = frame.integer(instruction.operands[0]);
+  const int64_t step = rows_in_a_strip(strip.columns.count);
+  for (int64_t first = 0; first < extent; first += step)
+    run_block(instruction.body, frame, {{first, std::min(step, extent - first)}, strip.columns});
+}
+
+void loop_in_steps(const Instruction& instruction, const Frame& frame, const Strip& strip) {
   const int64_t extent = frame.integer(instruction.operands[0]);
   for (int64_t counter = 0; counter < extent; ++counter) {
     frame.integer(instruction.operands[1]) = counter;
@@ -34,10 +43,10 @@ void loop_in_steps(const Instruction& instruction, const Frame& frame, Strip str
   }
 }
 
-void loop_over_lanes(const Instruction& instruction, const Frame& frame, Strip strip) {
+void loop_over_lanes(const Instruction& instruction, const Frame& frame, const Strip& strip) {
   const size_t bytes = instruction.immediate;
-  for (int lane = 0; lane < strip.lanes; ++lane) {
-    frame.integer(instruction.operands[1]) = strip.first + lane;
+  for (int64_t lane = 0; lane < strip.columns.count; ++lane) {
+    frame.integer(instruction.operands[1]) = strip.columns.first + lane;
     run_block(instruction.body, frame, {});
     std::memcpy(frame.at<std::byte>(instruction.result) + lane * bytes, frame.at<std::byte>(instruction.operands[0]),
                 bytes);

@@ -1,85 +1,135 @@
-#include "cpu/elements.h"
-#include "cpu/interpreter/instructions.h"
+#include <algorithm>
+
+#include "cpu/interpreter/lanes.h"
 
 namespace stoker::cpu::instructions {
 namespace {
 
-bool inside(scalar::i64 offset, scalar::i64 count) { return offset >= 0 && offset < count; }
+using scalar::i64;
 
-/// The offsets of a strided access. In an arm that is not taken they may be anything, so the arithmetic wraps.
+bool inside(i64 offset, i64 count) { return offset >= 0 && offset < count; }
+
+/// The offsets of a run of lanes. In an arm that is not taken they may be anything, so the arithmetic wraps.
 struct Progression {
-  scalar::i64 start;
-  scalar::i64 stride;
+  i64 start;
+  i64 stride;
 
-  Progression(const Instruction& instruction, const Frame& frame, Strip strip)
-      : start(frame.integer(instruction.operands[1])), stride(frame.integer(instruction.operands[2])) {
-    start = (*this)[strip.first];
-  }
-  scalar::i64 operator[](scalar::i64 lane) const { return scalar::add(start, scalar::mul(stride, lane)); }
-  bool contiguous_inside(int lanes, scalar::i64 count) const {
-    return stride == 1 && start >= 0 && start <= count - lanes;
+  i64 operator[](i64 lane) const { return scalar::add(start, scalar::mul(stride, lane)); }
+  bool all_inside(i64 lanes, i64 count) const {
+    constexpr i64 kCannotWrap = INT64_MAX / kStripLanes;
+    return stride < kCannotWrap && stride > -kCannotWrap && inside(start, count) && inside((*this)[lanes - 1], count);
   }
 };
 
-template <class Element>
-struct Access {
+template <class Element, bool kStores>
+class Access {
+ public:
+  Access(const Instruction& instruction, const Frame& frame)
+      : slot_(static_cast<Element*>(frame.slots[instruction.immediate])),
+        count_(frame.integer(instruction.operands[0])),
+        values_(frame.at<Value>(kStores ? instruction.operands.back() : instruction.result)) {}
+
+  /// Moves the next `lanes` values.
+  void move_checked(const auto& offsets, i64 lanes) {
+    for (i64 lane = 0; lane < lanes; ++lane) {
+      if (inside(offsets[lane], count_))
+        move(lane, offsets[lane]);
+      else if (!kStores)
+        values_[lane] = Value{};
+    }
+    values_ += lanes;
+  }
+
+  void move(Progression offsets, i64 lanes) {
+    if (!offsets.all_inside(lanes, count_)) return move_checked(offsets, lanes);
+    if (offsets.stride == 1) {
+#pragma omp simd
+      for (i64 lane = 0; lane < lanes; ++lane) move(lane, offsets.start + lane);
+    } else {
+      for (i64 lane = 0; lane < lanes; ++lane) move(lane, offsets.start + lane * offsets.stride);
+    }
+    values_ += lanes;
+  }
+
+ private:
   using Value = Arithmetic<Element>;
 
-  const Instruction& instruction;
-  const Frame& frame;
-  Strip strip;
-  Element* slot = static_cast<Element*>(frame.slots[instruction.immediate]);
-  scalar::i64 count = frame.integer(instruction.operands[0]);
-
-  void load_at(const auto& offsets) const {
-    Value* __restrict values = frame.at<Value>(instruction.result);
-    for (int lane = 0; lane < strip.lanes; ++lane)
-      values[lane] = inside(offsets[lane], count) ? read_element<Element>(slot, offsets[lane]) : Value{};
-  }
-  void store_at(const auto& offsets) const {
-    const Value* values = frame.at<Value>(instruction.operands[3]);
-    for (int lane = 0; lane < strip.lanes; ++lane)
-      if (inside(offsets[lane], count)) slot[offsets[lane]] = scalar::convert<Element>(values[lane]);
+  void move(i64 lane, i64 offset) const {
+    if constexpr (kStores)
+      slot_[offset] = scalar::convert<Element>(values_[lane]);
+    else
+      values_[lane] = read_element<Element>(slot_, offset);
   }
 
-  void load_strided() const {
-    const Progression offsets(instruction, frame, strip);
-    if (!offsets.contiguous_inside(strip.lanes, count)) return load_at(offsets);
-    Value* __restrict values = frame.at<Value>(instruction.result);
-    for (int lane = 0; lane < strip.lanes; ++lane) values[lane] = read_element<Element>(slot + offsets.start, lane);
-  }
-  void store_strided() const {
-    const Progression offsets(instruction, frame, strip);
-    if (!offsets.contiguous_inside(strip.lanes, count)) return store_at(offsets);
-    const Value* values = frame.at<Value>(instruction.operands[3]);
-    Element* __restrict first = slot + offsets.start;
-    for (int lane = 0; lane < strip.lanes; ++lane) first[lane] = scalar::convert<Element>(values[lane]);
-  }
-  void load_gathered() const { load_at(frame.at<scalar::i64>(instruction.operands[1])); }
-  void store_scattered() const { store_at(frame.at<scalar::i64>(instruction.operands[1])); }
+  Element* slot_;
+  i64 count_;
+  Value* values_;
 };
 
-template <class Element, auto kMethod>
-void access(const Instruction& instruction, const Frame& frame, Strip strip) {
-  (Access<Element>{instruction, frame, strip}.*kMethod)();
+template <class Element, bool kStores>
+void strided(const Instruction& instruction, const Frame& frame, const Strip& strip) {
+  Access<Element, kStores> access(instruction, frame);
+  const int64_t* bases = frame.at<int64_t>(instruction.operands[1]);
+  const i64 row_stride = frame.integer(instruction.operands[2]);
+  const i64 stride =
+      strip.columns.count == 1 && !instruction.base_per_row ? row_stride : frame.integer(instruction.operands[3]);
+  const i64 skipped = scalar::mul<i64>(frame.integer(instruction.operands[3]), strip.columns.first);
+  const bool is_one_run = !instruction.base_per_row && row_stride == scalar::mul<i64>(stride, strip.columns.count);
+  const i64 runs = is_one_run ? 1 : strip.rows.count;
+  const i64 lanes = is_one_run ? strip.lanes() : strip.columns.count;
+  for (i64 row = 0; row < runs; ++row) {
+    const Progression rows{scalar::add<i64>(bases[instruction.base_per_row ? row : 0], skipped), row_stride};
+    access.move(Progression{rows[strip.rows.first + row], stride}, lanes);
+  }
+}
+
+template <class Element, bool kStores>
+void irregular(const Instruction& instruction, const Frame& frame, const Strip& strip) {
+  Access<Element, kStores>(instruction, frame).move_checked(frame.at<i64>(instruction.operands[1]), strip.lanes());
+}
+
+template <class T>
+void fill(const Instruction& instruction, const Frame& frame, const Strip& /*strip*/) {
+  const T value = *frame.at<T>(instruction.operands[0]);
+  std::fill_n(frame.at<T>(instruction.result), instruction.immediate, value);
+}
+
+template <class T, Axes kFrom>
+void repeat(const Instruction& instruction, const Frame& frame, const Strip& strip) {
+  const T* values = frame.at<T>(instruction.operands[0]);
+  T* result = frame.at<T>(instruction.result);
+  const int64_t columns = strip.columns.count;
+  for (int64_t row = 0; row < strip.rows.count; ++row, result += columns) {
+    const T of_row = values[kFrom == kAlongRows ? row : 0];
+#pragma omp simd
+    for (int64_t column = 0; column < columns; ++column) result[column] = kFrom == kAlongRows ? of_row : values[column];
+  }
 }
 
 }  // namespace
 
-Function load_strided(DType element) {
-  return ir::with_element_type(element, []<class T>(T) -> Function { return access<T, &Access<T>::load_strided>; });
+Function load_strided(DType element, Isa isa) {
+  return ir::with_element_type(element, [&]<class T>(T) { return widest<T, strided<T, false>>(isa); });
+}
+
+Function store_strided(DType element, Isa isa) {
+  return ir::with_element_type(element, [&]<class T>(T) { return widest<T, strided<T, true>>(isa); });
 }
 
 Function load_gathered(DType element) {
-  return ir::with_element_type(element, []<class T>(T) -> Function { return access<T, &Access<T>::load_gathered>; });
-}
-
-Function store_strided(DType element) {
-  return ir::with_element_type(element, []<class T>(T) -> Function { return access<T, &Access<T>::store_strided>; });
+  return ir::with_element_type(element, []<class T>(T) -> Function { return irregular<T, false>; });
 }
 
 Function store_scattered(DType element) {
-  return ir::with_element_type(element, []<class T>(T) -> Function { return access<T, &Access<T>::store_scattered>; });
+  return ir::with_element_type(element, []<class T>(T) -> Function { return irregular<T, true>; });
+}
+
+Function broadcast(DType type, Axes from, Isa isa) {
+  return with_arithmetic_type(type, [&]<class T>(T) {
+    if (from == kUniform) return widest<T, fill<Lane<T>>>(isa);
+    return from == kAlongRows ? widest<T, repeat<Lane<T>, kAlongRows>>(isa)
+                              : widest<T, repeat<Lane<T>, kAlongColumns>>(isa);
+  });
 }
 
 }  // namespace stoker::cpu::instructions

@@ -1,79 +1,106 @@
 #include "cpu/interpreter/routine.h"
 
-#include <omp.h>
-
 #include <algorithm>
 #include <cstring>
 
 namespace stoker::cpu {
 namespace {
 
-/// Less work than this, in instructions on one lane, is done sooner than a second thread wakes.
-constexpr double kCostWorthThreads = 1 << 16;
-/// Several pieces for each thread even out the threads' speeds.
-constexpr int kPiecesPerThread = 4;
+/// A part of the domain, as a sequence of strips.
+class Walk {
+ public:
+  /// It has at least `fewest` strips, if it has that many positions.
+  Walk(const Routine& routine, std::span<const Range> box, int64_t fewest) : routine_(routine) {
+    levels_.reserve(routine.loops.size());
+    for (const Routine::Loop& loop : routine.loops) levels_.push_back({loop.axis < 0 ? Range{} : box[loop.axis]});
+    if (std::ranges::any_of(box, [](const Range& range) { return range.count <= 0; })) return;
 
-struct alignas(64) CacheLine {
-  std::byte bytes[64];
-};
-using RegisterFile = std::vector<CacheLine>;
-
-int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
-
-/// The domain as a sequence of strips.
-struct Tiling {
-  Extents outer;
-  int64_t row_length = 0;
-  int64_t width = kStripLanes;
-
-  int64_t strips_per_row() const { return ceil_div(row_length, width); }
-};
-
-void run_strips(const Routine& routine, const Tiling& tiling, const Frame& frame, int64_t begin, int64_t end) {
-  const int depth = static_cast<int>(routine.outer.size());
-  const auto position = [&](int level) -> int64_t& { return frame.integer(routine.outer[level].position); };
-  int64_t row = begin / tiling.strips_per_row();
-  for (int level = depth - 1; level >= 0; row /= tiling.outer[level--]) position(level) = row % tiling.outer[level];
-
-  int64_t first = begin % tiling.strips_per_row() * tiling.width;
-  int stale = 0;  // the outermost loop whose body must run again
-  for (int64_t strip = begin; strip < end; ++strip) {
-    for (; stale < depth; ++stale) run_block(routine.outer[stale].body, frame, {});
-    run_block(routine.inner.body, frame, {first, static_cast<int>(std::min(tiling.width, tiling.row_length - first))});
-    first += tiling.width;
-    if (first < tiling.row_length) continue;
-    first = 0;
-    while (--stale >= 0 && ++position(stale) == tiling.outer[stale]) position(stale) = 0;
+    const int64_t length = levels_.back().range.count;
+    const int64_t rows = count_strips() / length;
+    constexpr int64_t kVector = 16;
+    const int64_t even = ceil_div(length, std::max(ceil_div(length, kStripLanes), ceil_div(fewest, rows)));
+    levels_.back().step = std::min(length, even < kVector ? even : ceil_div(even, kVector) * kVector);
+    if (routine.has_rows)
+      levels_.end()[-2].step = std::min(rows_in_a_strip(levels_.back().step), std::max<int64_t>(rows / fewest, 1));
+    strips_ = count_strips();
   }
+
+  int64_t strips() const { return strips_; }
+
+  void run(const Frame& frame, Range strips) const {
+    const int depth = static_cast<int>(levels_.size());
+    const auto position = [&](int level) -> int64_t& { return frame.integer(routine_.loops[level].position); };
+    int64_t rest = strips.first;
+    for (int level = depth - 1; level >= 0; rest /= levels_[level--].steps())
+      position(level) = levels_[level].range.first + rest % levels_[level].steps() * levels_[level].step;
+
+    const auto range_at = [&](int level) {
+      return Range{position(level), std::min(levels_[level].step, levels_[level].range.end() - position(level))};
+    };
+    int stale = 0;  // the outermost loop whose body must run again
+    for (int64_t count = 0; count < strips.count; ++count) {
+      const Strip strip{routine_.has_rows ? range_at(depth - 2) : Range{}, range_at(depth - 1)};
+      for (; stale < depth; ++stale) run_block(routine_.loops[stale].body, frame, strip);
+      while (--stale >= 0 && (position(stale) += levels_[stale].step) >= levels_[stale].range.end())
+        position(stale) = levels_[stale].range.first;
+    }
+  }
+
+ private:
+  struct Level {
+    Range range;
+    int64_t step = 1;
+
+    int64_t steps() const { return ceil_div(range.count, step); }
+  };
+
+  int64_t count_strips() const {
+    int64_t count = 1;
+    for (const Level& level : levels_) count *= level.steps();
+    return count;
+  }
+
+  const Routine& routine_;
+  std::vector<Level> levels_;
+  int64_t strips_ = 0;
+};
+
+/// The frame after the preamble. It lasts until the thread starts another.
+Frame start(const Routine& routine, std::span<void* const> slots, std::span<const int64_t> symbols) {
+  thread_local Scratch registers;
+  const Frame frame{registers.take<std::byte>(routine.register_bytes), slots, symbols};
+  for (const Routine::Constant& constant : routine.constants)
+    std::memcpy(frame.at<std::byte>(constant.position), &constant.bits, sizeof constant.bits);
+  run_block(routine.preamble, frame, {});
+  return frame;
 }
 
 }  // namespace
 
 void run_routine(const Routine& routine, std::span<void* const> slots, std::span<const int64_t> symbols) {
-  Tiling tiling{.row_length = ir::evaluate(routine.inner.extent, symbols)};
-  for (const Routine::Loop& loop : routine.outer) tiling.outer.push_back(ir::evaluate(loop.extent, symbols));
-  const int64_t rows = element_count(tiling.outer);
-  if (rows == 0 || tiling.row_length <= 0) return;
+  std::vector<Range> box;
+  double operations = routine.cost;
+  for (const ir::Expr& extent : routine.domain)
+    operations *= static_cast<double>(box.emplace_back(Range{0, ir::evaluate(extent, symbols)}).count);
+  const int threads = threads_for(operations);
+  const Walk walk(routine, box, threads);
+  if (walk.strips() == 0) return;
 
-  RegisterFile registers(routine.register_bytes / sizeof(CacheLine) + 1);
-  const Frame frame{registers.front().bytes, slots, symbols};
-  for (const Routine::Constant& constant : routine.constants)
-    std::memcpy(frame.at<std::byte>(constant.position), &constant.bits, sizeof constant.bits);
-  run_block(routine.preamble, frame, {});
+  const Frame started = start(routine, slots, symbols);
+  const int64_t tasks = std::min<int64_t>(walk.strips(), int64_t{threads} * kTasksPerThread);
+  if (threads == 1 || tasks == 1) return walk.run(started, {0, walk.strips()});
+  share_tasks(tasks, threads, [&](int64_t task) {
+    thread_local Scratch registers;
+    const Frame frame{registers.take<std::byte>(routine.register_bytes), slots, symbols};
+    std::copy_n(started.registers, routine.register_bytes, frame.registers);
+    walk.run(frame, part_of(walk.strips(), tasks, task));
+  });
+}
 
-  const int threads = omp_get_max_threads();
-  if (threads == 1 || routine.cost * static_cast<double>(rows * tiling.row_length) < kCostWorthThreads)
-    return run_strips(routine, tiling, frame, 0, rows * tiling.strips_per_row());
-
-  tiling.width = std::min(tiling.width, ceil_div(tiling.row_length, ceil_div(threads, rows)));
-  const int64_t strips = rows * tiling.strips_per_row();
-  const int64_t piece = ceil_div(strips, int64_t{threads} * kPiecesPerThread);
-  std::vector<RegisterFile> copies(threads, registers);  // made here, as an exception must not leave a thread
-#pragma omp parallel for schedule(dynamic) num_threads(threads)
-  for (int64_t begin = 0; begin < strips; begin += piece) {
-    const Frame own{copies[omp_get_thread_num()].front().bytes, slots, symbols};
-    run_strips(routine, tiling, own, begin, std::min(begin + piece, strips));
-  }
+void run_part(const Routine& routine, std::span<void* const> slots, std::span<const int64_t> symbols,
+              std::span<const Range> box) {
+  const Walk walk(routine, box, 1);
+  if (walk.strips() != 0) walk.run(start(routine, slots, symbols), {0, walk.strips()});
 }
 
 }  // namespace stoker::cpu

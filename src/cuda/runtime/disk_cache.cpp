@@ -1,10 +1,10 @@
 #include "cuda/runtime/disk_cache.h"
 
-#include <charconv>
 #include <map>
 #include <mutex>
 #include <string>
 
+#include "base/budget.h"
 #include "base/error.h"
 #include "base/files.h"
 #include "base/os.h"
@@ -21,14 +21,7 @@ std::string private_folder() {
   return path;
 }
 
-uint64_t most_bytes() {
-  const std::string text = os::environment("STOKER_KERNEL_CACHE_MIB").value_or("1024");
-  uint32_t mebibytes = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), mebibytes);
-  STOKER_CHECK(error == std::errc() && end == text.data() + text.size(),
-               "STOKER_KERNEL_CACHE_MIB must be a whole number, but it is '{}'", text);
-  return uint64_t{mebibytes} << 20;
-}
+uint64_t most_bytes() { return budget_from_environment("STOKER_KERNEL_CACHE_MIB", 1024); }
 
 /// Listing the folder is slow, so each time it frees an eighth of the limit, for this and later entries.
 void make_room(const std::string& folder, uint64_t limit, uint64_t bytes) {

@@ -180,7 +180,7 @@ class Checker {
   }
 
   plan::Device& device_;
-  const std::shared_ptr<plan::Device> cpu_ = cpu::open_device({});
+  const std::shared_ptr<plan::Device> cpu_ = cpu::open_device();
   const ir::Program& program_;
   std::vector<int64_t> symbols_;
   const CheckOptions& options_;

@@ -36,7 +36,7 @@ std::shared_ptr<plan::Device> device_for(const json& request) {
   ir::Target target = name == "cpu" ? ir::Target{} : cuda::target_named(name);
   // On a tiny GPU, small graphs get the schedules of large ones.
   if (target.is_gpu() && request.at("seed").get<uint64_t>() % 3 == 1) target.multiprocessors = 2;
-  return open_stand_in(target, request.at("emulated") ? emulator::open_device(target) : cpu::open_device({}),
+  return open_stand_in(target, request.at("emulated") ? emulator::open_device(target) : cpu::open_device(),
                        request.at("seed"));
 }
 

@@ -38,7 +38,7 @@ class ModestCpu : public plan::Device {
   double time(const Work& work) override { return cpu_->time(work); }
 
  private:
-  std::shared_ptr<plan::Device> cpu_ = cpu::open_device({});
+  std::shared_ptr<plan::Device> cpu_ = cpu::open_device();
 };
 
 }  // namespace

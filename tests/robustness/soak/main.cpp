@@ -151,7 +151,6 @@ class Soak {
 int main(int argc, char** argv) {
   soak::require(argc == 2 || argc == 3, "the arguments are DEVICE [FRACTION]");
   std::setvbuf(stdout, nullptr, _IOLBF, 0);
-  setenv("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "16", 0);  // or the filling of its 1024 entries would pass for growth
   const soak::Soak soak(argv[1], argc == 3 ? std::stod(argv[2]) : 1);
   const bool results[]{soak.threads_stay_right(), !soak.on_gpu() || soak.runs_pass_a_held_stream(),
                        soak.flat_over_runs(), soak.flat_over_shapes(), soak.flat_over_cycles()};

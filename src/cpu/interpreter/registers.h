@@ -1,0 +1,13 @@
+#pragma once
+
+#include <span>
+
+#include "cpu/interpreter/routine.h"
+
+namespace stoker::cpu {
+
+/// Takes a routine whose registers are numbers, each of `bytes[number]`, and gives them offsets. A register that is
+/// dead makes room for another, so that a long routine still works in the first-level cache.
+void place_registers(Routine& routine, std::span<const size_t> bytes);
+
+}  // namespace stoker::cpu
