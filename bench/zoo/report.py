@@ -168,22 +168,26 @@ class Report:
             ["model", "batch", *headings], "lr" + "r" * len(headings), ([*key, *row] for key, row in rows.items())
         )
 
+    def dynamic_table(self) -> str:
+        """A group of columns for each model."""
+        columns: dict[str, list[list[str]]] = {}
+        for case in DYNAMIC:
+            varies_in_batch = len({size.batch for size in case.profile or ()}) > 1
+            heading = f"{case.model}, {'batch' if varies_in_batch else 'length'}"
+            size = case.size.batch if varies_in_batch else case.size.length
+            times = [self.cell(timed, "ms", ".3f") for timed in (case, case.static)]
+            columns.setdefault(heading, []).append([str(size), *times, f"**{self.slowdown(case):.2f}**"])
+        headings = [heading for first in columns for heading in (first, "dynamic, ms", "static, ms", "ratio")]
+        rows = ([cell for cells in groups for cell in cells] for groups in zip(*columns.values(), strict=True))
+        return table(headings, "r" * len(headings), rows)
+
     def tables(self) -> dict[str, str]:
-        dynamic = (
-            [
-                label(case),
-                self.cell(case, "ms", ".3f"),
-                self.cell(case.static, "ms", ".3f"),
-                f"{self.slowdown(case):.2f}",
-            ]
-            for case in DYNAMIC
-        )
         return {
             "targets": table(["what", "target", "measured", "worst case"], "lrrl", map(Target.row, self.targets())),
             "zoo": self.fp16_table(ZOO),
             "wider": self.fp16_table(WIDER),
             "precisions": self.precisions_table(),
-            "dynamic": table(["case", "dynamic, ms", "static, ms", "ratio"], "lrrr", dynamic),
+            "dynamic": self.dynamic_table(),
         }
 
     def chart(self) -> Figure:
