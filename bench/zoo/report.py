@@ -37,10 +37,10 @@ class Target:
 
 
 def label(case: Case) -> str:
-    length = f", length {case.size.length}" if case.size.length != Size.length else ""
-    return f"{case.model}, batch {case.size.batch}{length}" + (
-        "" if case.precision == "fp16" else f", {case.precision.upper()}"
-    )
+    parts = [case.model, f"batch {case.size.batch}"]
+    parts += [f"length {case.size.length}"] * (case.size.length != Size.length)
+    parts += [case.precision.upper()] * (case.precision != "fp16")
+    return ", ".join(parts + ["dynamic"] * bool(case.profile))
 
 
 def table(headings: list[str], alignments: str, rows: Iterable[list[str]]) -> str:
