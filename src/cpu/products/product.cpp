@@ -18,8 +18,8 @@ namespace {
 constexpr int64_t kMostTerms = 768;
 /// Weights of this many elements stay in that cache from tile to tile.
 constexpr int64_t kCachedWeights = 1 << 16;
-/// A tile of this many sums stays in the first-level cache.
-constexpr int64_t kCachedSums = 1 << 13;
+/// Enough sums to hide a task's start, and few enough for what is fetched for their epilogue to stay in the cache.
+constexpr int64_t kSumsOfATask = 1 << 14;
 constexpr int64_t kMostBytesOfWindows = 1 << 18;
 /// Up to this many rows, packing a weight takes longer than using it.
 constexpr int64_t kFewRows = 2;
@@ -86,15 +86,14 @@ class ProductKernel : public plan::Kernel {
 
   Tiling::Wishes wishes_for(const Run& run, const Windows& windows, int64_t rows, int64_t columns, int threads) const {
     // A panel that comes from far should meet many rows, and one that has to be packed even more.
-    Tiling::Wishes wishes{
-        .fewest_rows = 24,
-        .most_rows = run.packed ? 204 : 768,
-        .most_columns = 64,
-        .tasks = threads == 1 ? 1 : threads * kTasksPerThread,
-        .by_rows = rows >= columns || (rows >= 128 && run.terms * columns <= rows * (windows.length() + columns))};
+    Tiling::Wishes wishes{.fewest_rows = 24,
+                          .most_rows = run.packed ? 204 : 768,
+                          .most_columns = 64,
+                          .tasks = threads == 1 ? 1 : threads * kTasksPerThread,
+                          .by_rows = rows >= columns};
     if (run.packed && run.terms * columns <= kCachedWeights) {
       wishes.most_columns = std::min<int64_t>(columns, kStripLanes);
-      wishes.most_rows = std::max(kCachedSums / wishes.most_columns, wishes.fewest_rows);
+      wishes.most_rows = std::max(kSumsOfATask / wishes.most_columns, wishes.fewest_rows);
     }
     wishes.most_rows = std::min(wishes.most_rows, kMostBytesOfWindows / windows.bytes_per_row());
     return wishes;

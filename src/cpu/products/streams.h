@@ -28,6 +28,7 @@ struct Stream {
   template <bool kToWrite>
   static void prefetch(uintptr_t address) {
     __builtin_prefetch(reinterpret_cast<const void*>(address), kToWrite, 2);  // NOLINT(performance-no-int-to-ptr)
+    asm volatile("");  // or GCC drops a loop that only prefetches
   }
 };
 
