@@ -23,6 +23,12 @@ int threads_for(double operations) {
   return operations < kDoneBeforeAThreadWakes ? 1 : os::thread_count();
 }
 
+int64_t tasks_for(double operations) {
+  const int threads = threads_for(operations);
+  constexpr double kWorthAStart = 1 << 21;
+  return threads == 1 ? 1 : threads * static_cast<int64_t>(std::clamp(operations / kWorthAStart / threads, 2.0, 8.0));
+}
+
 void share_tasks(int64_t count, int threads, const std::function<void(int64_t)>& work) {
   if (threads == 1 || count <= 1) {
     for (int64_t task = 0; task < count; ++task) work(task);

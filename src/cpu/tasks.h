@@ -8,9 +8,6 @@
 
 namespace stoker::cpu {
 
-/// Several tasks for each thread even out the threads' speeds.
-constexpr int kTasksPerThread = 4;
-
 constexpr int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
 struct Range {
@@ -25,6 +22,9 @@ Range part_of(int64_t extent, int64_t parts, int64_t part, int64_t unit = 1);
 
 /// How many threads are worth waking for this many operations on one element each.
 int threads_for(double operations);
+
+/// How many tasks to cut them into. Several for each thread even out the threads' speeds, but each costs a start.
+int64_t tasks_for(double operations);
 
 /// Calls `work` for each task. A thread starts on the same stretch of them in every kernel, where its cache is likely
 /// to hold what the last kernel wrote, and then helps the others.

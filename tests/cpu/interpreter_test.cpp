@@ -26,16 +26,16 @@ double sum_over(int64_t count, const std::function<double(int64_t)>& term) {
 }
 
 TEST(Interpreter, BroadcastsAcrossStripsRowsAndThreads) {
-  ir::Group group{.domain = {3, 50, 601}};
+  ir::Group group{.domain = {3, 25, 1201}};
   const ir::Index at = ir::indices_of(group.domain);
   const Expr x = add_input(group, DType::f32);
-  const Expr row = group.at(add_tensor(group, DType::f32, {50}), {{at[1]}});
-  const Expr column = group.at(add_tensor(group, DType::f32, {601}), {{at[2]}});
+  const Expr row = group.at(add_tensor(group, DType::f32, {25}), {{at[1]}});
+  const Expr column = group.at(add_tensor(group, DType::f32, {1201}), {{at[2]}});
   const int out = add_output(group, DType::f32, x * ir::apply(Op::tanh, {row}) + column + ir::cast(at[0], DType::f32));
   const Trial trial(group);
   const auto a = trial.input(0), b = trial.input(1), c = trial.input(2);
   expect_elements(trial.expected(out),
-                  [&](int64_t k) { return a[k] * std::tanh(b[k / 601 % 50]) + c[k % 601] + int(k / 601 / 50); });
+                  [&](int64_t k) { return a[k] * std::tanh(b[k / 1201 % 25]) + c[k % 1201] + int(k / 1201 / 25); });
 }
 
 TEST(Interpreter, TransposesOntoAShortLastAxis) {

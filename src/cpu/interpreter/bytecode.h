@@ -13,7 +13,7 @@
 namespace stoker::cpu {
 
 /// The most elements in a strip: enough to hide dispatch, few enough for registers to stay in the cache.
-constexpr int kStripLanes = 512;
+constexpr int kStripLanes = 1024;
 constexpr int kStripRows = 64;
 
 /// The positions of two variables. A strip of short rows has several, so that it is no smaller than one of a long row.
@@ -31,20 +31,21 @@ inline int64_t rows_in_a_strip(int64_t columns) { return std::min<int64_t>(kStri
 using Axes = uint8_t;
 constexpr Axes kUniform = 0, kAlongRows = 1, kAlongColumns = 2, kAlongBoth = 3;
 
-/// An offset in the register file.
 using Register = uint32_t;
 
 /// What one thread runs on.
 struct Frame {
-  std::byte* registers = nullptr;
+  std::byte* file = nullptr;
+  std::span<const size_t> offsets;  ///< Of each register's own place in the file.
+  std::byte** addresses = nullptr;  ///< Where its value is: a load that finds its lanes in order leaves them there.
   std::span<void* const> slots;
   std::span<const int64_t> symbols;
 
   template <class T>
-  T* at(Register position) const {
-    return reinterpret_cast<T*>(registers + position);
+  T* at(Register number) const {
+    return reinterpret_cast<T*>(addresses[number]);
   }
-  int64_t& integer(Register position) const { return *at<int64_t>(position); }
+  int64_t& integer(Register number) const { return *at<int64_t>(number); }
 };
 
 struct Instruction;

@@ -27,7 +27,22 @@ class Access {
   Access(const Instruction& instruction, const Frame& frame)
       : slot_(static_cast<Element*>(frame.slots[instruction.immediate])),
         count_(frame.integer(instruction.operands[0])),
-        values_(frame.at<Value>(kStores ? instruction.operands.back() : instruction.result)) {}
+        values_(frame.at<Value>(instruction.operands.back())) {
+    if constexpr (!kStores) {
+      address_ = &frame.addresses[instruction.result];
+      *address_ = frame.file + frame.offsets[instruction.result];
+      values_ = frame.at<Value>(instruction.result);
+    }
+  }
+
+  /// Makes the elements themselves a load's result, if they can be. No store of the Group changes them.
+  bool borrow(Progression offsets, i64 lanes) const {
+    if (kStores || !std::is_same_v<Element, scalar::f32> || offsets.stride != 1 || lanes == 1 ||
+        !offsets.all_inside(lanes, count_))
+      return false;
+    *address_ = reinterpret_cast<std::byte*>(slot_ + offsets.start);
+    return true;
+  }
 
   /// Moves the next `lanes` values.
   void move_checked(const auto& offsets, i64 lanes) {
@@ -64,6 +79,7 @@ class Access {
   Element* slot_;
   i64 count_;
   Value* values_;
+  std::byte** address_ = nullptr;
 };
 
 template <class Element, bool kStores>
@@ -79,7 +95,8 @@ void strided(const Instruction& instruction, const Frame& frame, const Strip& st
   const i64 lanes = is_one_run ? strip.lanes() : strip.columns.count;
   for (i64 row = 0; row < runs; ++row) {
     const Progression rows{scalar::add<i64>(bases[instruction.base_per_row ? row : 0], skipped), row_stride};
-    access.move(Progression{rows[strip.rows.first + row], stride}, lanes);
+    const Progression offsets{rows[strip.rows.first + row], stride};
+    if (runs > 1 || !access.borrow(offsets, lanes)) access.move(offsets, lanes);
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 namespace stoker::cpu {
 namespace {
@@ -16,43 +17,42 @@ class Lifetimes {
     int last = 0;
   };
 
-  Lifetimes(Routine& routine, size_t registers) : spans(registers) {
+  Lifetimes(const Routine& routine, size_t registers) : spans(registers) {
     walk(routine.preamble);
     walk(routine.loops);
   }
 
   std::vector<Span> spans;
-  std::vector<Register*> mentions;
 
  private:
-  void note(Register& mention) {
+  void note(Register mention) {
     Span& span = spans[mention];
     span = {span.first == 0 ? now_ : span.first, now_};
-    mentions.push_back(&mention);
+    mentions_.push_back(mention);
   }
 
   /// What a loop takes from outside lives until its end.
   void repeated(auto walk_body) {
     const int start = now_;
-    const size_t earlier = mentions.size();
+    const size_t earlier = mentions_.size();
     walk_body();
     ++now_;
-    for (const Register* mention : std::span(mentions).subspan(earlier))
-      if (spans[*mention].first <= start) spans[*mention].last = now_;
+    for (const Register mention : std::span(mentions_).subspan(earlier))
+      if (spans[mention].first <= start) spans[mention].last = now_;
   }
 
-  void walk(Block& block) {
-    for (Instruction& instruction : block) {
+  void walk(const Block& block) {
+    for (const Instruction& instruction : block) {
       ++now_;
       note(instruction.result);
-      for (Register& operand : instruction.operands) note(operand);
+      for (const Register operand : instruction.operands) note(operand);
       if (instruction.body.empty()) continue;
       repeated([&] { walk(instruction.body); });
       spans[instruction.result].last = now_;
     }
   }
 
-  void walk(std::span<Routine::Loop> nest) {
+  void walk(std::span<const Routine::Loop> nest) {
     if (nest.empty()) return;
     repeated([&] {
       walk(nest.front().body);
@@ -61,13 +61,15 @@ class Lifetimes {
   }
 
   int now_ = 0;
+  std::vector<Register> mentions_;
 };
 
 }  // namespace
 
 void place_registers(Routine& routine, std::span<const size_t> bytes) {
   const Lifetimes lifetimes(routine, bytes.size());
-  std::vector<Register> offsets(bytes.size());
+  std::vector<size_t>& offsets = routine.register_offsets;
+  offsets.resize(bytes.size());
   std::vector<Register> vectors;
   size_t used = 0;
   for (Register number = 0; number < bytes.size(); ++number) {
@@ -78,7 +80,7 @@ void place_registers(Routine& routine, std::span<const size_t> bytes) {
   }
 
   std::ranges::stable_sort(vectors, {}, [&](Register number) { return lifetimes.spans[number].first; });
-  std::map<size_t, std::multimap<int, Register>> places;  // by size, then by the time of their last use
+  std::map<size_t, std::multimap<int, size_t>> places;  // by size, then by the time of their last use
   for (const Register number : vectors) {
     auto& of_its_size = places[bytes[number]];
     if (!of_its_size.empty() && of_its_size.begin()->first < lifetimes.spans[number].first) {
@@ -91,9 +93,6 @@ void place_registers(Routine& routine, std::span<const size_t> bytes) {
   }
 
   routine.register_bytes = used;
-  for (Register* mention : lifetimes.mentions) *mention = offsets[*mention];
-  for (Routine::Loop& loop : routine.loops) loop.position = offsets[loop.position];
-  for (Routine::Constant& constant : routine.constants) constant.position = offsets[constant.position];
 }
 
 }  // namespace stoker::cpu

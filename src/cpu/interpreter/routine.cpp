@@ -65,10 +65,19 @@ class Walk {
   int64_t strips_ = 0;
 };
 
+Frame frame_in(Scratch& scratch, const Routine& routine, std::span<void* const> slots,
+               std::span<const int64_t> symbols) {
+  const size_t words = routine.register_bytes / sizeof(std::byte*) + 1;
+  std::byte** const memory = scratch.take<std::byte*>(words + routine.register_offsets.size());
+  const Frame frame{reinterpret_cast<std::byte*>(memory), routine.register_offsets, memory + words, slots, symbols};
+  std::ranges::transform(frame.offsets, frame.addresses, [&](size_t offset) { return frame.file + offset; });
+  return frame;
+}
+
 /// The frame after the preamble. It lasts until the thread starts another.
 Frame start(const Routine& routine, std::span<void* const> slots, std::span<const int64_t> symbols) {
   thread_local Scratch registers;
-  const Frame frame{registers.take<std::byte>(routine.register_bytes), slots, symbols};
+  const Frame frame = frame_in(registers, routine, slots, symbols);
   for (const Routine::Constant& constant : routine.constants)
     std::memcpy(frame.at<std::byte>(constant.position), &constant.bits, sizeof constant.bits);
   run_block(routine.preamble, frame, {});
@@ -87,12 +96,12 @@ void run_routine(const Routine& routine, std::span<void* const> slots, std::span
   if (walk.strips() == 0) return;
 
   const Frame started = start(routine, slots, symbols);
-  const int64_t tasks = std::min<int64_t>(walk.strips(), int64_t{threads} * kTasksPerThread);
+  const int64_t tasks = std::min<int64_t>(walk.strips(), tasks_for(operations));
   if (threads == 1 || tasks == 1) return walk.run(started, {0, walk.strips()});
   share_tasks(tasks, threads, [&](int64_t task) {
     thread_local Scratch registers;
-    const Frame frame{registers.take<std::byte>(routine.register_bytes), slots, symbols};
-    std::copy_n(started.registers, routine.register_bytes, frame.registers);
+    const Frame frame = frame_in(registers, routine, slots, symbols);
+    std::copy_n(started.file, routine.register_bytes, frame.file);
     walk.run(frame, part_of(walk.strips(), tasks, task));
   });
 }

@@ -28,6 +28,7 @@ struct Routine {
   /// columns of strips.
   std::vector<Loop> loops;
   bool has_rows = false;  ///< Whether the loop before the last runs along their rows.
+  std::vector<size_t> register_offsets;
   size_t register_bytes = 0;
   double cost = 0;  ///< Roughly, of one position of the domain, in instructions.
 };

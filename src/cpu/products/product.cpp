@@ -52,12 +52,13 @@ class ProductKernel : public plan::Kernel {
                           matrices_.depthwise ? columns : ir::evaluate(product_.depth(), arguments.symbols),
                           /*joinable=*/!matrices_.depthwise);
     const double cost = static_cast<double>(terms) / (matrices_.depthwise ? 1 : 2) + epilogue_.cost();
-    const int threads = threads_for(cost * static_cast<double>(element_count(sums)));
-    const Tiling::Wishes wishes = wishes_for(run, windows, rows, columns, threads);
+    const double operations = cost * static_cast<double>(element_count(sums));
+    const Tiling::Wishes wishes = wishes_for(run, windows, rows, columns, tasks_for(operations));
     run.tiling.cut(wishes);
     run.traffic = traffic_.in(arguments);
     if (wishes.by_rows) run.traffic.push_back(windows.ahead(run.tiling.rows_of_a_task(), columns));
-    share_tasks(run.tiling.tasks(), threads, [&](int64_t task) { run_task(run, windows, run.tiling.task(task)); });
+    share_tasks(run.tiling.tasks(), threads_for(operations),
+                [&](int64_t task) { run_task(run, windows, run.tiling.task(task)); });
   }
 
  private:
@@ -84,15 +85,16 @@ class ProductKernel : public plan::Kernel {
     });
   }
 
-  Tiling::Wishes wishes_for(const Run& run, const Windows& windows, int64_t rows, int64_t columns, int threads) const {
+  Tiling::Wishes wishes_for(const Run& run, const Windows& windows, int64_t rows, int64_t columns,
+                            int64_t tasks) const {
     // A panel that comes from far should meet many rows, and one that has to be packed even more.
     Tiling::Wishes wishes{.fewest_rows = 24,
                           .most_rows = run.packed ? 204 : 768,
                           .most_columns = 64,
-                          .tasks = threads == 1 ? 1 : threads * kTasksPerThread,
+                          .tasks = tasks,
                           .by_rows = rows >= columns};
     if (run.packed && run.terms * columns <= kCachedWeights) {
-      wishes.most_columns = std::min<int64_t>(columns, kStripLanes);
+      wishes.most_columns = std::min<int64_t>(columns, 512);
       wishes.most_rows = std::max(kSumsOfATask / wishes.most_columns, wishes.fewest_rows);
     }
     wishes.most_rows = std::min(wishes.most_rows, kMostBytesOfWindows / windows.bytes_per_row());
@@ -137,7 +139,7 @@ class ProductKernel : public plan::Kernel {
       m.a_offset = matrices_.depthwise ? columns.first : within.first;
       m.adds = block != 0;
       if (block + 1 == groups * cuts) m.streams = std::span(streams).first(run.traffic.size());
-      find_weights(run, matrices_.b[0].is(1) ? 0 : task.batch,
+      find_weights(run, shares_b_ ? 0 : task.batch,
                    {segments.first * length + within.first, segments.count * within.count}, columns, m);
       (matrices_.depthwise ? multiplier_.depthwise : multiplier_.dense)(m);
     }
@@ -164,6 +166,7 @@ class ProductKernel : public plan::Kernel {
   const ir::Product& product_;
   Multiplier multiplier_{usable_isa()};
   Matrices matrices_;
+  bool shares_b_ = matrices_.b[0].is(1);
   size_t workspace_bytes_ = 0;
   FloatOperand a_;
   TileRoutine pack_;

@@ -91,7 +91,7 @@ class WinogradKernel : public plan::Kernel {
     const int threads = threads_for(static_cast<double>(patches * kPoints * channels_ * columns_));
     // Tasks of other columns each transform the same inputs, so there are no more of them than threads need.
     run.tiling.cut({kFewestPatches, kMostPatchesOfATask, columns_, threads, true});
-    if (const int64_t tasks = run.tiling.tasks(); tasks % threads != 0 && tasks < threads * kTasksPerThread)
+    if (const int64_t tasks = run.tiling.tasks(); tasks % threads != 0 && tasks < 4 * threads)
       run.tiling.cut({kFewestPatches, kMostPatchesOfATask, columns_, ceil_div(tasks, threads) * threads, true});
     run.traffic = traffic_.in(arguments);
     const FloatOperand::Sized a = a_.fetch(arguments);
