@@ -1,5 +1,5 @@
-// Groups of a few channels would leave tensor cores nearly idle. Several are joined into one, with zero weights
-// between them: more arithmetic, but at a speed where memory is the limit.
+// Groups of a few channels would leave tensor cores, or vectors, nearly idle. Several are joined into one, with zero
+// weights between them: more arithmetic, but at a speed where memory is the limit.
 #include "ir/calls.h"
 #include "passes/passes.h"
 #include "passes/rewriter.h"
@@ -9,13 +9,14 @@ namespace {
 
 using ir::Value;
 
-constexpr int64_t kEnoughChannels = 32;
 constexpr int64_t kMostChannels = 128;
 constexpr int64_t kChannelMultiple = 16;
 
-int64_t groups_to_join(int64_t groups, int64_t channels) {
+int64_t groups_to_join(int64_t groups, int64_t channels, const ir::Target& target) {
+  const int64_t enough = target.is_gpu() ? 2 * kChannelMultiple : kChannelMultiple;
+  if (!target.is_gpu() && channels >= enough) return 1;
   for (int64_t joined = 1; joined <= groups && joined * channels <= kMostChannels; ++joined) {
-    const bool is_wide = joined * channels >= kEnoughChannels && joined * channels % kChannelMultiple == 0;
+    const bool is_wide = joined * channels >= enough && joined * channels % kChannelMultiple == 0;
     if (groups % joined == 0 && (is_wide || joined == groups)) return joined;
   }
   return 1;
@@ -24,7 +25,6 @@ int64_t groups_to_join(int64_t groups, int64_t channels) {
 }  // namespace
 
 void widen_groups(ir::Graph& graph, const Options& options) {
-  if (!options.target.is_gpu()) return;
   Rewriter::run(graph, [&](Rewriter& rewriter, Value value) -> std::optional<Value> {
     const ir::Node& node = graph[value];
     if (!node.as<ir::Conv>() || !is_real(node.dtype) || !rewriter.constants.contains(node.operands[1]))
@@ -32,7 +32,7 @@ void widen_groups(ir::Graph& graph, const Options& options) {
     ir::Conv geometry = *node.as<ir::Conv>();
     ir::Shape shape = graph[node.operands[1]].shape;
     const int64_t channels = shape[1].bounds().high;
-    const int64_t joined = channels > 1 ? groups_to_join(geometry.groups, channels) : 1;
+    const int64_t joined = channels > 1 ? groups_to_join(geometry.groups, channels, options.target) : 1;
     if (joined == 1) return std::nullopt;
 
     const ir::Expr filters = shape[0] / geometry.groups;

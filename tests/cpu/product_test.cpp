@@ -95,17 +95,20 @@ TEST_P(TiledProduct, ConvolvesByWinograd) {
   check(conv_group(DType::f32, {1, ir::symbol(0, {1, 15}), 13, 32}, 16, {same, same}), {{1}, {10}});
 }
 
-TEST(Winograd, KeepsAnInfinityToThePixelsThatSeeIt) {
+TEST(Winograd, KeepsAnOutlierToThePixelsThatSeeIt) {
   ir::Group group = conv_group(DType::f32, {1, 12, 16, 32}, 16, {same, same});
   const int out = add_output(group, DType::f32, ir::accumulator());
-  Trial trial(group);
-  trial.fill(0, [](int64_t k) { return k == (5 * 16 + 5) * 32 ? INFINITY : 1; });
   const auto device = cpu::open_device();
   const plan::Tactics tactics = device->tactics(group, {});
   ASSERT_EQ(tactics.front()->name(), "winograd");
-  const SlotData result = trial.run(*device, *tactics.front());
-  EXPECT_TRUE(trial.matches(result));
-  EXPECT_EQ(std::ranges::count_if(values_of(result[out], DType::f32), [](double x) { return std::isinf(x); }), 9 * 16);
+  for (const double outlier : {1e7, -1e30, double{INFINITY}, double{NAN}}) {
+    Trial trial(group);
+    trial.fill(0, [&](int64_t k) { return k == (5 * 16 + 5) * 32 ? outlier : 1; });
+    trial.fill(1, [](int64_t) { return 1; });
+    const std::vector<double> sums = values_of(trial.run(*device, *tactics.front())[out], DType::f32);
+    const auto is_touched = [](double sum) { return sum != 4 * 32 && sum != 6 * 32 && sum != 9 * 32; };
+    EXPECT_EQ(std::ranges::count_if(sums, is_touched), 9 * 16) << outlier;
+  }
 }
 
 TEST(TiledProducts, GiveTheSameBitsOnAnyNumberOfThreads) {

@@ -1,7 +1,7 @@
 // The vectorised functions against the C library's in double precision.
+#include <algorithm>
 #include <bit>
 #include <cfloat>
-#include <algorithm>
 #include <cmath>
 
 #include "cpu/each_isa.h"

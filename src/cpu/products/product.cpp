@@ -92,10 +92,11 @@ class ProductKernel : public plan::Kernel {
                           .most_rows = run.packed ? 204 : 768,
                           .most_columns = 64,
                           .tasks = tasks,
-                          .by_rows = rows >= columns};
+                          .by_rows = rows >= columns,
+                          .batches_share_rows = !product_.window.empty()};
     if (run.packed && run.terms * columns <= kCachedWeights) {
       wishes.most_columns = std::min<int64_t>(columns, 512);
-      wishes.most_rows = std::max(kSumsOfATask / wishes.most_columns, wishes.fewest_rows);
+      wishes.most_rows = std::max(kSumsOfATask / std::max<int64_t>(wishes.most_columns, 64), wishes.fewest_rows);
     }
     wishes.most_rows = std::min(wishes.most_rows, kMostBytesOfWindows / windows.bytes_per_row());
     return wishes;

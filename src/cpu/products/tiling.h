@@ -21,6 +21,7 @@ class Tiling {
     int64_t most_columns;
     int64_t tasks;  ///< Of the whole run.
     bool by_rows;   ///< Whether neighbouring tasks, and so a thread's, have the same rows or the same columns.
+    bool batches_share_rows = false;  ///< As groups share pixels: neighbouring tasks then differ in their batch.
   };
 
   Tiling(const Multiplier& multiplier, int64_t batches, int64_t rows, int64_t columns);
@@ -38,6 +39,7 @@ class Tiling {
   int64_t row_parts_ = 1;
   int64_t column_parts_ = 1;
   bool by_rows_ = true;
+  bool batches_share_rows_ = false;
 };
 
 }  // namespace stoker::cpu

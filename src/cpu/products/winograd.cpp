@@ -1,6 +1,6 @@
 // A 3x3 convolution of stride 1 as 36 matrix products, whose rows are patches of 4x4 pixels.
 #include <algorithm>
-#include <atomic>
+#include <cmath>
 
 #include "cpu/products/matrices.h"
 #include "cpu/products/packed_weights.h"
@@ -24,6 +24,24 @@ constexpr int64_t kMostPatchesOfATask = 24;
 constexpr int64_t kFewestChannels = 32;
 constexpr int64_t kMostChannels = 2048;
 constexpr int64_t kWidestVector = 16;
+
+/// The rounding of a large input spreads over its whole patch, where a direct convolution keeps it to the pixels that
+/// see that input. So the result stands only if it is finite, and no patch is far louder than the quietest.
+struct Soundness {
+  /// At this ratio, the error is about what TF32 would make of the quietest patch.
+  static constexpr float kMostRatio = 1 << 14;
+
+  float least_energy = INFINITY;  ///< But for patches of zeros.
+  float most_energy = 0;
+  bool finite = true;
+
+  void note(float energy) { join({energy == 0 ? INFINITY : energy, energy}); }
+  void join(const Soundness& other) {
+    *this = {std::min(least_energy, other.least_energy), std::max(most_energy, other.most_energy),
+             finite && other.finite};
+  }
+  bool holds() const { return finite && most_energy / kMostRatio <= least_energy; }
+};
 
 /// A cache line apart from a whole number of pages, so that the planes do not all fall into one set of the cache.
 Planes planes_in(Scratch& scratch, int64_t planes, int64_t count) {
@@ -57,7 +75,6 @@ class WinogradKernel : public plan::Kernel {
 
   size_t workspace_bytes() const override { return std::max(workspace_bytes_, direct_->workspace_bytes()); }
 
-  // An infinity or a NaN would spread over its whole patch, so then the direct kernel does it all again.
   void run(const plan::Arguments& arguments) const override {
     if (!try_to_run(arguments)) direct_->run(arguments);
   }
@@ -96,11 +113,12 @@ class WinogradKernel : public plan::Kernel {
     run.traffic = traffic_.in(arguments);
     const FloatOperand::Sized a = a_.fetch(arguments);
     const Windows windows(window_, a, arguments.symbols, channels_, /*joinable=*/false);
-    std::atomic<bool> finite = true;
-    share_tasks(run.tiling.tasks(), threads, [&](int64_t task) {
-      if (finite && !run_task(run, windows, run.tiling.task(task), patches)) finite = false;
-    });
-    return finite;
+    std::vector<Soundness> tasks(run.tiling.tasks());
+    share_tasks(run.tiling.tasks(), threads,
+                [&](int64_t task) { tasks[task] = run_task(run, windows, run.tiling.task(task), patches); });
+    Soundness whole;
+    for (const Soundness& task : tasks) whole.join(task);
+    return whole.holds();
   }
 
   const float* kept_weights(const Run& run) const {
@@ -129,21 +147,23 @@ class WinogradKernel : public plan::Kernel {
     return lines;
   }
 
-  bool run_task(const Run& run, const Windows& windows, const Tiling::Task& task, int64_t all_patches) const {
+  Soundness run_task(const Run& run, const Windows& windows, const Tiling::Task& task, int64_t all_patches) const {
     thread_local Scratch input_scratch, product_scratch, sum_scratch;
     const int64_t patches = task.rows.count;
     const int64_t following = std::min(patches, all_patches - task.rows.end());
     const float* const* pixels = windows.gather(0, {task.rows.first, patches + following});
     const Planes inputs = planes_in(input_scratch, kPoints, patches * channels_);
     const float* rows[kMostPatchesOfATask];
+    Soundness soundness;
     for (int64_t patch = 0; patch < patches; ++patch) {
       rows[patch] = inputs.first + patch * channels_;
-      transforms_.inputs(pixels + patch * kPoints, {inputs.first + patch * channels_, inputs.pitch}, channels_);
+      float energy = 0;
+      transforms_.inputs(pixels + patch * kPoints, {inputs.first + patch * channels_, inputs.pitch}, channels_, energy);
+      soundness.note(energy);
     }
 
     const std::vector<Line> lines = lines_of(run, task.rows);
     const std::span all_weights(run.packed, kPoints * channels_ * multiplier_.padded(columns_));
-    bool finite = true;
     for (int64_t panel = task.panels.first; panel < task.panels.end(); ++panel) {
       const Range columns = run.tiling.columns_of(panel);
       const int64_t width = multiplier_.padded(columns.count), plane = channels_ * width;
@@ -167,12 +187,12 @@ class WinogradKernel : public plan::Kernel {
       const Planes sums = planes_in(sum_scratch, kOutputs, patches * kOutputs * width);
       for (int64_t patch = 0; patch < patches; ++patch)
         transforms_.outputs({products.first + patch * width, products.pitch},
-                            {sums.first + patch * kOutputs * width, sums.pitch}, width, finite);
+                            {sums.first + patch * kOutputs * width, sums.pitch}, width, soundness.finite);
       for (const Line& line : lines)
         epilogue_.run(run.arguments, {{}, line.pixels, columns},
                       {sums[line.y] + line.first_patch * kOutputs * width, width});
     }
-    return finite;
+    return soundness;
   }
 
   // These fetch a share with each point's product.

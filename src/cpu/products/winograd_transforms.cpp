@@ -75,10 +75,22 @@ void transform_weights(Planes taps, Planes points, int64_t count) {
 }
 
 template <int kLanes>
-void transform_inputs(const float* const* pixels, Planes points, int64_t count) {
-  for (int64_t k = 0; k < count; k += kLanes)
-    transform<OfInputs, kLanes>([&](int y, int x) { return pixels[y * kInputs + x] + k; },
-                                [&](int y, int x) { return points[y * kInputs + x] + k; });
+void transform_inputs(const float* const* pixels, Planes points, int64_t count, float& energy) {
+  using F = Floats<kLanes>;
+  typename F::Vector squares[kInputs] = {};
+  for (int64_t k = 0; k < count; k += kLanes) {
+    const auto pixel = [&](int y, int x) {
+      typename F::Vector value;
+      F::load(value, pixels[y * kInputs + x] + k);
+      squares[y] += value * value;
+      return pixels[y * kInputs + x] + k;
+    };
+    transform<OfInputs, kLanes>(pixel, [&](int y, int x) { return points[y * kInputs + x] + k; });
+  }
+  for (int y = 1; y < kInputs; ++y) squares[0] += squares[y];
+  float total = 0;
+  for (int lane = 0; lane < kLanes; ++lane) total += squares[0][lane];
+  energy = total;
 }
 
 template <int kLanes>

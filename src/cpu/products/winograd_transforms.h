@@ -25,8 +25,8 @@ struct Transforms {
 
   /// From 9 taps to kPoints.
   void (*weights)(Planes taps, Planes points, int64_t count);
-  /// From kInputs x kInputs pixels to kPoints.
-  void (*inputs)(const float* const* pixels, Planes points, int64_t count);
+  /// From kInputs x kInputs pixels to kPoints. `energy` is the sum of their squares.
+  void (*inputs)(const float* const* pixels, Planes points, int64_t count, float& energy);
   /// From kPoints to kOutputs lines, each of kOutputs pixels of `count` sums. It clears `finite` unless all are.
   void (*outputs)(Planes points, Planes lines, int64_t count, bool& finite);
 };
