@@ -3,6 +3,7 @@
 // needs no sum across a vector.
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "cpu/products/float_operand.h"
 #include "cpu/products/multiply.h"
@@ -66,13 +67,14 @@ void weigh(const SoftmaxStep& given) {
 using Weigher = void (*)(const SoftmaxStep&);
 
 /// By the number of vectors, less one.
+template <class Set, int... kLess>
+std::vector<Weigher> weighers_of(std::integer_sequence<int, kLess...> /*cases*/) {
+  return {Set::template run<weigh<(kLess + 1) * Set::kLanes>>...};
+}
+
 std::vector<Weigher> weighers_for(Isa isa) {
-  return with_isa(isa, []<class Set>(Set) {
-    return []<int... kLess>(std::integer_sequence<int, kLess...>) {
-      return std::vector<Weigher>{Set::template run<weigh<(kLess + 1) * Set::kLanes>>...};
-    }
-    (std::make_integer_sequence<int, kMostVectors<Set>>());
-  });
+  return with_isa(
+      isa, []<class Set>(Set) { return weighers_of<Set>(std::make_integer_sequence<int, kMostVectors<Set>>()); });
 }
 
 /// Fills tiles from a view [batch, head, query, x], taken as [batch, head, x, query].

@@ -82,7 +82,7 @@ using RowsFunction = void (*)(const Multiplication&, Range, Prefetcher&);
 
 /// By the number of vectors, and then of rows.
 template <class Set, int... kCases>
-constexpr auto rows_functions(std::integer_sequence<int, kCases...>) {
+constexpr auto rows_functions(std::integer_sequence<int, kCases...> /*cases*/) {
   return std::array<RowsFunction, sizeof...(kCases)>{
       Set::template run<multiply_rows<Set::kLanes, kCases % kRowsAtOnce + 1, kCases / kRowsAtOnce + 1>>...};
 }

@@ -138,8 +138,8 @@ class WinogradKernel : public plan::Kernel {
     const int64_t across = ceil_div(run.width, kOutputs), down = ceil_div(run.height, kOutputs);
     std::vector<Line> lines;
     for (int64_t patch = patches.first; patch < patches.end(); patch += across - patch % across) {
-      const int64_t image = patch / across / down, top = patch / across % down * kOutputs,
-                    left = patch % across * kOutputs;
+      const int64_t image = patch / across / down;
+      const int64_t top = patch / across % down * kOutputs, left = patch % across * kOutputs;
       const int64_t count = std::min(run.width - left, (patches.end() - patch) * kOutputs);
       for (int64_t y = 0; y < kOutputs && top + y < run.height; ++y)
         lines.push_back({{(image * run.height + top + y) * run.width + left, count}, y, patch - patches.first});
@@ -195,13 +195,13 @@ class WinogradKernel : public plan::Kernel {
     return soundness;
   }
 
-  // These fetch a share with each point's product.
+  // These fetch an even share with each point's product: their steps are staggered so that no point gets a burst.
 
   static void fetch_for_epilogue(const Run& run, std::span<const Line> lines, Range columns, int point) {
     for (const Traffic& traffic : run.traffic) {
       const Stream stream = traffic.part(0, 0, columns);
       for (size_t line = 0; line < lines.size(); ++line)
-        for (int64_t x = (point + line * 9) % kPoints; x < lines[line].pixels.count; x += kPoints)
+        for (int64_t x = (point + line * kPoints / kOutputs) % kPoints; x < lines[line].pixels.count; x += kPoints)
           stream.fetch(lines[line].pixels.first + x);
     }
   }
