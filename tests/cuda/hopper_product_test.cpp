@@ -144,6 +144,8 @@ TEST_P(HopperProduct, SlidingTaps) {
     check_kinds(finished(conv_group(kHalf, {2, 9, 13, channels}, 16, {same(3, 2), same(3)})), {"sliding"});
   check_kinds(finished(conv_group(kHalf, {2, 6, 21, 64}, 16, {same(1), {5, 1, 3, 4, 1}})), {"sliding"});
   check_kinds(finished(conv_group(kHalf, {2, 300, 16}, 16, {same(7)})), {"^256x.*sliding"});
+  // The last tap reads a whole tile of rows, far past the few that were loaded.
+  check_kinds(finished(conv_group(kHalf, {1, 8, 64}, 8, {same(3, 1, 8)})), {"sliding"});
 }
 
 TEST_P(HopperProduct, Groups) {

@@ -118,7 +118,7 @@ class Estimate {
 
 Division::Division(const Workload& work, const Tiling& tiling) {
   const int64_t rows = tiling.taps == 1 ? work.rows : work.rows / work.line * (work.line + work.halo);
-  loaded_rows = static_cast<int>(tiling.pitch(rows)) + (tiling.taps == 1 ? 0 : work.halo);
+  loaded_rows = static_cast<int>(tiling.pitch(rows)) + tiling.halo;
   strips = work.batches * ceil_div(work.columns, tiling.columns);
   tiles = tiling.down(rows) * strips;
   steps = ceil_div(work.depth * work.element_bytes, tiling.depth_bytes) * work.taps / tiling.taps;

@@ -126,7 +126,7 @@ class Operands {
     return count;
   }
 
-  Expr loaded_rows(const Tiling& tiling) const { return tiling.pitch(rows(tiling)) + dropped(0, tiling); }
+  Expr loaded_rows(const Tiling& tiling) const { return tiling.pitch(rows(tiling)) + tiling.halo; }
 
   /// Of elements in 16 bytes, the unit of TMA's addresses.
   int unit() const { return 16 / size_of(dtype_); }
@@ -259,7 +259,7 @@ class Operands {
 
 namespace stoker::kernels {{
 using Element = {};
-constexpr Tiling kTiling = {{{}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}}};
+constexpr Tiling kTiling = {{{}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}}};
 constexpr int kAxes = {};
 constexpr bool kConstantB = {};
 STOKER_DEVICE Geometry geometry_of(const Arguments& arguments) {{ return {}; }}
@@ -268,7 +268,7 @@ STOKER_DEVICE Geometry geometry_of(const Arguments& arguments) {{ return {}; }}
 #include "cuda/kernels/hopper_product/kernel.cuh"
 )",
                        info(dtype_).name, t.rows, t.columns, t.depth_bytes, t.width, t.warpgroups, t.teams, t.stages,
-                       t.persistent, t.exclusive, t.split, t.sharers, t.taps, t.loaded_rows, t.resident_steps,
+                       t.persistent, t.exclusive, t.split, t.sharers, t.taps, t.halo, t.loaded_rows, t.resident_steps,
                        t.reads_b_once, axes(), group_.slots[b_.slot].constant, print_geometry(t));
   }
 

@@ -90,7 +90,8 @@ std::vector<Tiling> possible_tilings(const Workload& work, const ir::Target& tar
   });
   options.vary({false, true}, [&](Tiling& tiling, bool sliding) {
     tiling.taps = sliding ? work.sliding_taps : 1;
-    tiling.loaded_rows = sliding ? tiling.rows + work.halo : std::min<int64_t>(tiling.rows, work.most_rows);
+    tiling.halo = sliding ? work.halo : 0;
+    tiling.loaded_rows = sliding ? tiling.rows + tiling.halo : std::min<int64_t>(tiling.rows, work.most_rows);
     return !sliding || work.sliding_taps > 1;
   });
   options.vary({1, 2, 3, 4, 6, 8}, [&](Tiling& tiling, int split) {

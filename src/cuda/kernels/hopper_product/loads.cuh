@@ -50,7 +50,6 @@ STOKER_DEVICE void fill_ring(const Share& share, Cursor& cursor, int bytes, cons
 
 STOKER_DEVICE void load_a(const TensorMap& map, const Share& share) {
   const Geometry& geometry = share.geometry;
-  const int halo = (kTiling.taps - 1) * geometry.axes[0].dilation;
   Cursor cursor(0);
   share.for_tiles(0, 1, [&](const Tile& tile, u32) {
     const int batch = tile.batch * geometry.a_batch_stride;
@@ -64,7 +63,7 @@ STOKER_DEVICE void load_a(const TensorMap& map, const Share& share) {
     }
     at[1 + kAxes] = rest;
 
-    fill_ring(share, cursor, (share.pitch + halo) * kTiling.depth_bytes, [&](const Step& step, u32 stage) {
+    fill_ring(share, cursor, (share.pitch + kTiling.halo) * kTiling.depth_bytes, [&](const Step& step, u32 stage) {
       // Any earlier, and the compiler puts the arithmetic above after the wait.
       if (cursor.lap == 0 && stage == 0) wait_for_inputs();
       if constexpr (kAxes == 0) {

@@ -23,7 +23,8 @@ struct Tiling {
   /// Taps along the width in one step. They read the same pixels of a, each from its own first row. The rows then count
   /// positions across the padded width, and those where the window does not fit are dropped.
   int taps = 1;
-  int loaded_rows = 64;       ///< The most of a in one step: the greatest pitch, and the halo of further taps.
+  int halo = 0;               ///< The rows from the first tap's first row to the last tap's.
+  int loaded_rows = 64;       ///< The most of a in one step: the greatest pitch, and the halo.
   int resident_steps = 0;     ///< If not 0, all of them: the block keeps to one strip of tiles, and loads its b once.
   bool reads_b_once = false;  ///< All that need a part of b load it at about one time, so L2 need not keep it.
 
@@ -71,7 +72,7 @@ struct Tiling {
   constexpr STOKER_SCALAR int barriers() const { return 2 * stages + 1 + teams + owned_bands(); }
   constexpr STOKER_SCALAR int shared_bytes() const {
     // wgmma reads whole tiles of a, whatever lies in the rows that were not loaded.
-    const int read = b_offset() + (rows - loaded_rows) * depth_bytes;
+    const int read = b_offset() + (rows + halo - loaded_rows) * depth_bytes;
     const int used = barriers_offset() + 8 * barriers();
     return read > used ? read : used;
   }
