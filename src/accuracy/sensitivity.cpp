@@ -65,6 +65,7 @@ class Trials {
     options_.optimization_level = 0;
     options_.rules_are_preferences = true;
     options_.profiles = {{}};
+    options_.multiples.clear();  // Samples may have any size.
     for (const Tensors& batch : batches) widen(options_.profiles[0], profile_of(network, batch));
     for (const std::string& name : candidates) options_.ranges.erase(name);
     wanted_ = outputs_with({});

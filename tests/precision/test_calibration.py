@@ -33,6 +33,14 @@ def test_min_max_covers_several_inputs_and_shapes(stoker):
     assert found == pytest.approx({"both": np.abs(both).max(), "act": (both @ a).max()}, rel=2e-3)
 
 
+def test_samples_need_not_be_the_multiples_that_the_engine_takes(cpu_stoker):
+    network = model("(float[n, 32] x) => (float[n, 32] y) { y = MatMul(x, a) }", a=dense(32, 32))
+    flags = ["--int8", "--minShapes=x:4x32", "--maxShapes=x:8x32", "--multipleOf=n:4"]
+    engine = cpu_stoker.build(network, *flags, samples(cpu_stoker, {"x": normal(3, 32)}))
+    with pytest.raises(cpu_stoker.Refused, match="multiple of 4"):
+        cpu_stoker.run(engine, {"x": normal(5, 32)})
+
+
 def test_a_stack_of_doubles_is_cut_into_batches(cpu_stoker):
     x = normal(12, 32).astype(np.float64)
     x[-1, -1] = 9
