@@ -101,7 +101,7 @@ class IExecutionContext : public stoker::Recorded,
   /// Gives memory, aligned to 256 bytes, for the tensors between steps. Contexts that never run at once may share it.
   /// A run fails if it has less than updateDeviceMemorySizeForShapes returns.
   virtual void setDeviceMemoryV2(void* memory, int64_t size) noexcept = 0;
-  /// The memory must have the engine's getDeviceMemorySizeV2 bytes.
+  /// Unchecked: at each run the memory must have the bytes that updateDeviceMemorySizeForShapes returns.
   virtual void setDeviceMemory(void* memory) noexcept = 0;
   /// The bytes that a run with the current shapes needs.
   virtual std::size_t updateDeviceMemorySizeForShapes() noexcept = 0;

@@ -134,7 +134,9 @@ class Context final : public WithChannel<IExecutionContext> {
       context_.set_arena(memory, size);
     });
   }
-  void setDeviceMemory(void* memory) noexcept override { setDeviceMemoryV2(memory, engine_.getDeviceMemorySizeV2()); }
+  void setDeviceMemory(void* memory) noexcept override {
+    attempt(log(), __func__, [&] { context_.set_arena(memory, SIZE_MAX); });
+  }
   size_t updateDeviceMemorySizeForShapes() noexcept override {
     return guard(log(), __func__, 0, [&] { return context_.arena_bytes(); });
   }

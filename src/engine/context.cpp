@@ -25,8 +25,9 @@ struct Context::State {
   std::vector<void*> addresses = std::vector<void*>(engine.ports.size());
   std::map<int, Allocator> allocators;
   bool replay = true;
-  /// The latest run's, if the arena is too small for the plan's own layout, which serves all shapes.
+  /// The latest run's, if the arena may be too small for the plan's own layout, which serves all shapes.
   std::optional<plan::ArenaLayout> tight_layout;
+  bool laid_out = false;                    ///< Whether that is still right for the shapes and the arena.
   plan::RecentRuns roomy_runs, tight_runs;  ///< Apart, as a recording holds its layout.
   bool unchanged = false;  ///< Whether shapes and addresses are still those of the latest of `recent()`.
   std::map<const ir::Script*, plan::ScriptRunner> runners;
@@ -130,7 +131,9 @@ struct Context::State {
     const Blueprint::Version& chosen = version();
     if (chosen.script) return false;
     const size_t roomy = engine.arena_bytes(chosen);
-    tight_layout = roomy > arena_bytes ? tight_layout_of(chosen) : std::nullopt;
+    const bool has_room = roomy <= arena_bytes && arena_bytes != SIZE_MAX;
+    if (!laid_out) tight_layout = has_room ? std::nullopt : tight_layout_of(chosen);
+    laid_out = true;
     void* memory = arena_of(tight_layout ? tight_layout->bytes : roomy);
     plan::Run run{&engine.plans[chosen.first_job], shapes.symbols(), {}, memory, &externs};
     // At the optimum, what the host would have to do at other sizes may fold away.
@@ -193,7 +196,7 @@ struct Context::State {
 
   /// After a change of shapes or allocators.
   void reconsider() {
-    unchanged = outputs_checked = false;
+    unchanged = laid_out = outputs_checked = false;
     output_shapes.clear();
   }
 };
@@ -299,7 +302,7 @@ void Context::set_arena(void* memory, size_t bytes) {
   state_->strategy = Arena::nothing;
   state_->arena = plan::Memory(plan::Memory(), memory);
   state_->arena_bytes = memory ? bytes : 0;
-  state_->unchanged = false;
+  state_->unchanged = state_->laid_out = false;
 }
 
 size_t Context::arena_bytes() {

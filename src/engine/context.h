@@ -54,7 +54,7 @@ class Context {
   /// An output that has one needs no address. An empty function removes it.
   void set_allocator(int port, Allocator allocator);
 
-  /// The caller's memory takes the place of the context's own, if it has any.
+  /// The caller's memory takes the place of the context's own. With SIZE_MAX bytes, a run uses just `arena_bytes()`.
   void set_arena(void* memory, size_t bytes);
   /// What a run with the current shapes needs.
   size_t arena_bytes();

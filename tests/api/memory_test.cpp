@@ -101,6 +101,34 @@ TEST_F(Memory, ASmallShapeNeedsOnlyItsShareOfMemory) {
   }
 }
 
+TEST_F(Memory, MemoryOfNoStatedSizeNeedOnlyServeTheCurrentShapes) {
+  // Two tensors between steps live at once, so in the layout for all shapes one lies far in.
+  const DenseModel model;
+  parse(onnx_model({{"x", OnnxValue::kFloat, {-1, kSize}}},
+                   {{"a", "MatMul", {"x", "w"}, {"a"}},
+                    {"b", "MatMul", {"a", "w"}, {"b"}},
+                    {"c", "Softmax", {"b"}, {"c"}},
+                    {"d", "MatMul", {"c", "w"}, {"d"}},
+                    {"e", "Softmax", {"d"}, {"y"}}},
+                   {{"y", OnnxValue::kFloat, {-1, kSize}}}, {{"w", {kSize, kSize}, model.first}}));
+  add_profile("x", Dims2(1, kSize), Dims2(64, kSize), Dims2(256, kSize));
+  config->setBuilderOptimizationLevel(0);
+  const auto engine = build_and_load();
+  const auto device = own(stoker::openDevice(*engine));
+  const auto stream = own(device->createStream());
+  const auto context = own(engine->createExecutionContext(kUSER_MANAGED));
+  ASSERT_TRUE(context->setInputShape("x", Dims2(4, kSize)));
+  const size_t needed = context->updateDeviceMemorySizeForShapes();
+
+  std::string marks(engine->getDeviceMemorySizeV2(), '#');
+  const auto memory = own(device->allocate(marks.size()));
+  ASSERT_TRUE(stream->copy(memory->data(), marks.data(), marks.size()) && stream->synchronize());
+  context->setDeviceMemory(memory->data());
+  run(*context, {{"x", dense_input()}});
+  ASSERT_TRUE(stream->copy(marks.data(), memory->data(), marks.size()) && stream->synchronize());
+  EXPECT_LT(marks.find_last_not_of('#'), needed);
+}
+
 TEST_F(Memory, ANewShapeInTheProfileAllocatesNothing) {
   Pool pool(*config);
   parse(DenseModel().onnx(-1));
