@@ -35,7 +35,8 @@ class CudaDevice final : public plan::Device {
       : target_(target),
         gpu_(std::move(gpu)),
         backend_(gpu_backend(target, gpu_)),
-        libraries_(gpu_ ? std::optional(gpu_->context) : std::nullopt, backend_),
+        libraries_(gpu_ ? std::optional(gpu_->context) : std::nullopt, backend_,
+                   std::bind_front(&CudaDevice::allocate, this)),
         stream_(gpu_ ? make_stream(gpu_->context) : nullptr) {}
 
   const ir::Target& target() const override { return target_; }

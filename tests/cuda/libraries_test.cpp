@@ -195,6 +195,26 @@ TEST_P(Library, CudnnDeclinesOddConvolutionsAsTheyLoadOrNotAtAll) {
   check(with_residual_relu(conv_group(kHalf, {2, 11, 14, 16}, 24, {kThree, kThree}), kHalf));
 }
 
+TEST_P(Library, CudnnLoadsWithTheCallersMemory) {
+  if (!use("cudnn", {"libcudnn.so.9"})) GTEST_SKIP() << "cuDNN is not installed";
+  const auto pooled = cuda::open_device({}, {}, {});
+  std::vector<std::weak_ptr<void>> lent;
+  pooled->set_allocator([&](size_t bytes) {
+    plan::Memory memory = device().allocate(bytes);
+    lent.push_back(memory);
+    return memory;
+  });
+  const ir::Group group = with_residual_relu(conv_group(kHalf, {2, 11, 14, 16}, 24, {kThree, kThree}), kHalf);
+  for (const auto& tactic : pooled->tactics(group, {.effort = 4})) {
+    if (tactic->name() != "cudnn_fused") continue;
+    plan::Binaries binaries;
+    tactic->compile(binaries);
+    tactic->load(binaries);
+  }
+  ASSERT_EQ(lent.size(), 1);
+  EXPECT_TRUE(lent.front().expired());
+}
+
 // Contexts share a library's handle, and with it any streams that the library forks.
 TEST_P(Library, ServesOneThreadWhileAnotherRecords) {
   if (!use("cu", {"libcudnn.so.9"})) GTEST_SKIP() << "cuDNN is not installed";

@@ -103,7 +103,7 @@ bool can_fuse(const LibraryStores& stores, const ir::Group& group, DType dtype) 
 class ConvolutionKernel final : public plan::Kernel {
  public:
   ConvolutionKernel(std::shared_ptr<LazyHandle> handle, const Convolution& sizes, LibraryStores stores,
-                    dnn::Algorithm algorithm)
+                    dnn::Algorithm algorithm, const plan::Device::Allocator& allocate)
       : handle_(std::move(handle)),
         context_(handle_->context()),
         sizes_(sizes),
@@ -116,7 +116,7 @@ class ConvolutionKernel final : public plan::Kernel {
         convolution_(describe_convolution()),
         activation_(describe_activation()),
         workspace_bytes_(workspace_needed()) {
-    rehearse();
+    rehearse(allocate);
   }
 
   size_t workspace_bytes() const override { return workspace_bytes_; }
@@ -156,14 +156,13 @@ class ConvolutionKernel final : public plan::Kernel {
 
   /// cuDNN may refuse a convolution only when it is called, and an engine may be loaded where its tactics have never
   /// run. So the call is made once, into a graph that is thrown away.
-  void rehearse() const {
+  void rehearse(const plan::Device::Allocator& allocate) const {
     const auto bytes_of = [&](const std::vector<int>& extents) {
       return plan::aligned(element_count(Extents(extents.begin(), extents.end())) * size_of(sizes_.input.dtype));
     };
     const size_t read = std::max(bytes_of(sizes_.input_extents), bytes_of(sizes_.filter_extents));
     const size_t written = bytes_of(sizes_.output_extents);
-    const Handle memory =
-        context_.own(driver().cuMemFree_v2, driver().cuMemAlloc_v2, read + written + workspace_bytes_);
+    const plan::Memory memory = allocate(read + written + workspace_bytes_);
     auto* const first = static_cast<std::byte*>(memory.get());
     const auto at = [&](const Matrix& matrix) { return matrix.slot == stores_.out.slot ? first + read : first; };
     record_graph(context_, {[&](plan::Stream stream) { issue(at, first + read + written, stream); }});
@@ -236,7 +235,8 @@ os::SharedLibrary open_cudnn() {
   return library;
 }
 
-Cudnn::Cudnn(std::optional<Context> context) : handle_(std::make_shared<LazyHandle>(context, create_handle)) {}
+Cudnn::Cudnn(std::optional<Context> context, plan::Device::Allocator allocate)
+    : handle_(std::make_shared<LazyHandle>(context, create_handle)), allocate_(std::move(allocate)) {}
 
 std::vector<LibraryCall> Cudnn::calls(const Problem& problem) const {
   const ir::Group& group = problem.group;
@@ -245,9 +245,10 @@ std::vector<LibraryCall> Cudnn::calls(const Problem& problem) const {
   std::vector<LibraryCall> calls;
   // FFT and Winograd algorithms are left out: they are less exact than the kernels that they would compete with.
   const auto offer = [&](const char* name, const LibraryStores& stores, dnn::Algorithm algorithm) {
-    calls.push_back({name, stores, handle_, [handle = handle_, sizes = *convolution, stores, algorithm] {
-                       return std::make_unique<ConvolutionKernel>(handle, sizes, stores, algorithm);
-                     }});
+    calls.push_back(
+        {name, stores, handle_, [handle = handle_, allocate = allocate_, sizes = *convolution, stores, algorithm] {
+           return std::make_unique<ConvolutionKernel>(handle, sizes, stores, algorithm, allocate);
+         }});
   };
   const DType dtype = convolution->input.dtype;
   if (const auto fused = fused_stores(group); fused && can_fuse(*fused, group, dtype))

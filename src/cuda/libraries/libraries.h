@@ -11,8 +11,8 @@ namespace stoker::cuda {
 /// The tactics of NVIDIA's libraries. Listing them opens no library, so one that is missing shows in `compile`.
 class Libraries {
  public:
-  Libraries(std::optional<Context> context, std::shared_ptr<Backend> backend)
-      : cublas_lt_(context), cudnn_(context), backend_(std::move(backend)) {}
+  Libraries(std::optional<Context> context, std::shared_ptr<Backend> backend, plan::Device::Allocator allocate)
+      : cublas_lt_(context), cudnn_(context, std::move(allocate)), backend_(std::move(backend)) {}
 
   /// For a Product.
   plan::Tactics tactics(const Problem& problem, bool has_hopper_kernels) const;
