@@ -66,6 +66,8 @@ class CudaDevice final : public plan::Device {
   }
   plan::Memory allocate_pinned(size_t bytes) override {
     try {
+      const Context::Scope scope(context());
+      const RelaxedCapture relaxed;
       return context().own(driver().cuMemFreeHost, driver().cuMemAllocHost_v2, std::max<size_t>(bytes, 1));
     } catch (const Error& error) {
       fail("cannot allocate {} bytes of pinned host memory: {}", bytes, error.what());
@@ -89,6 +91,7 @@ class CudaDevice final : public plan::Device {
 
   void synchronize(plan::Stream stream) override {
     const Context::Scope scope(context());
+    const RelaxedCapture relaxed;
     driver().cuStreamSynchronize(stream);
   }
 

@@ -113,6 +113,27 @@ TEST_P(Gpu, OrdersStreamsByEvents) {
   EXPECT_GT(end->milliseconds_since(*start), 0);
 }
 
+TEST_P(Gpu, StagesACopyWhileAnotherThreadCapturesGlobally) {
+  const auto captured = device().create_stream();
+  const auto copying = device().create_stream();
+  const auto stage = [&] {
+    const plan::Memory pinned = device().allocate_pinned(kBytes);
+    const auto transferred = device().create_event();
+    device().copy(pinned.get(), here_.get(), kBytes, copying.get());
+    transferred->record(copying.get());
+    transferred->synchronize();
+    device().synchronize(copying.get());
+  };
+  device().as_current([&] {
+    constexpr cuda::cu::CaptureMode kGlobalCapture{};
+    cuda::driver().cuStreamBeginCapture_v2(captured.get(), kGlobalCapture);
+    EXPECT_NO_THROW(std::async(std::launch::async, stage).get());
+    void* graph = nullptr;
+    ASSERT_EQ(cuda::driver().cuStreamEndCapture.status(captured.get(), &graph), 0);
+    cuda::driver().cuGraphDestroy(graph);
+  });
+}
+
 TEST_P(Gpu, TimesShortAndLongWork) {
   const double short_time = device().time(rounds(1));
   EXPECT_GT(short_time, 0);

@@ -21,6 +21,7 @@ class GpuEvent final : public plan::Event {
   }
   void synchronize() const override {
     const Context::Scope scope(context_);
+    const RelaxedCapture relaxed;
     driver().cuEventSynchronize(event_.get());
   }
   void hold(plan::Stream stream) const override {
