@@ -11,15 +11,17 @@ using Launcher = std::function<void(const cu::LaunchConfig& config, void* functi
 /// While one lives, its thread's launches go to its launcher.
 class Diversion {
  public:
-  explicit Diversion(Launcher launcher) : launcher_(std::move(launcher)) { current = &launcher_; }
+  explicit Diversion(Launcher launcher)
+      : launcher_(std::move(launcher)), previous_(std::exchange(current, &launcher_)) {}
   Diversion(const Diversion&) = delete;
   Diversion& operator=(const Diversion&) = delete;
-  ~Diversion() { current = nullptr; }
+  ~Diversion() { current = previous_; }
 
   static inline thread_local const Launcher* current = nullptr;
 
  private:
   Launcher launcher_;
+  const Launcher* previous_;
 };
 
 void capture(void** graph, plan::Stream stream, const plan::StreamWork& work) {
