@@ -1,5 +1,6 @@
 """A real Ray with two replicas, driven by Triton's client. test_python_serve.py runs this in a network namespace."""
 
+import asyncio
 import concurrent.futures
 import contextlib
 import fcntl
@@ -16,9 +17,11 @@ import ray
 import tritonclient.http as triton
 from geventhttpclient.response import HTTPParseError
 from numpy.testing import assert_array_equal
+from starlette.responses import Response
 from toy_models import SCALE, W, random, save
 
 import stoker.serve
+from stoker.serve._listener import Listener
 
 SPIN = """(int64 turns) => (float y) <float x = {1}> {
     y = Loop(turns, "", x) <body = step (int64 i, bool go, float a) => (bool again, float b) {
@@ -43,8 +46,8 @@ def client():
     return triton.InferenceServerClient("127.0.0.1:8000")
 
 
-def connect():
-    return contextlib.closing(http.client.HTTPConnection("127.0.0.1", 8000, timeout=20))
+def connect(port=8000):
+    return contextlib.closing(http.client.HTTPConnection("127.0.0.1", port, timeout=20))
 
 
 def infer(x, binary=True, name="x", model="scale", datatype="FP32"):
@@ -84,6 +87,29 @@ def test_it_listens_on_loopback():
 
 def test_a_second_server_cannot_take_the_port(python, tmp_path):
     assert "already in use" in python("-m", "stoker.serve", save(tmp_path, SCALE), "--dim", "batch=1", status=1)
+
+
+def test_a_second_run_is_refused_and_the_first_goes_on(tmp_path):
+    with pytest.raises(RuntimeError, match="nothing would listen"):
+        stoker.serve.run(save(tmp_path, SPIN, "spin.onnx"), port=8001, block=False, device="cpu")
+    assert status_of(random(1, 3)) == 200
+
+
+def test_connections_are_capped():
+    async def answer(_):
+        return Response()
+
+    async def statuses():
+        listener, found = Listener(("127.0.0.1", 8002), answer, most_connections=2), []
+        with contextlib.ExitStack() as open_connections:
+            for _ in range(3):
+                connection = open_connections.enter_context(connect(8002))
+                connection.request("GET", "/")
+                found.append((await asyncio.to_thread(connection.getresponse)).status)
+        await listener.close()
+        return found
+
+    assert asyncio.run(statuses()) == [200, 200, 503]
 
 
 @pytest.mark.parametrize("binary", [True, False])

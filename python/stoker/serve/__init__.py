@@ -92,6 +92,11 @@ def run(
         served = application(path, **options)
         http_options = {"host": host, "port": port, "request_timeout_s": options.get("timeout", TIMEOUT)}
         serve.start(http_options=http_options, logging_config=_QUIET)
+        if not serve.status().proxies:
+            raise RuntimeError(
+                "Ray Serve is running with no proxy, as after an earlier `run`, so nothing would listen on "
+                f"{host}, port {port}; call ray.shutdown() first, or serve this model from another process"
+            )
         serve.run(served)
     else:
         open_port((host, port), shared=False).close()  # Or the replicas would share it with another server's.

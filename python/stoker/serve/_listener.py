@@ -22,15 +22,22 @@ def open_port(address: Address, *, shared: bool) -> socket.socket:
 
 
 class Listener:
-    """It serves on the event loop that is running."""
+    """It serves on the event loop that is running. With over `most_connections` open, it answers 503 and hangs up."""
 
-    def __init__(self, address: Address, answer: Callable[[Request], Awaitable[Response]]) -> None:
+    def __init__(
+        self, address: Address, answer: Callable[[Request], Awaitable[Response]], most_connections: int
+    ) -> None:
         async def application(scope: Scope, receive: Receive, send: Send) -> None:
             response = await answer(Request(scope, receive))
             await response(scope, receive, send)
 
         config = uvicorn.Config(
-            application, lifespan="off", ws="none", log_level="warning", timeout_keep_alive=KEEP_ALIVE_SECONDS
+            application,
+            lifespan="off",
+            ws="none",
+            log_level="warning",
+            timeout_keep_alive=KEEP_ALIVE_SECONDS,
+            limit_concurrency=most_connections + 1,
         )
         self._server = uvicorn.Server(config)
         self._task = asyncio.create_task(self._server.serve([open_port(address, shared=True)]))

@@ -20,6 +20,7 @@ from stoker.serve import _batching, _protocol
 from stoker.serve._listener import Address, Listener
 
 MOST_REQUESTS = 64  # that a replica holds at once; others wait, unread
+SPARE_CONNECTIONS = 1024  # beyond one for each request that is held or queued
 MODEL_ROUTE = re.compile(r"/v2/models/(?P<name>[^/]+)(/versions/(?P<version>[^/]+))?(?P<action>/[a-z]+)?")
 
 
@@ -70,7 +71,7 @@ class Replica:
         self._places = asyncio.Semaphore(MOST_REQUESTS)
         self._admitted = 0
         if settings.listen:
-            self._listener = Listener(settings.listen, self)
+            self._listener = Listener(settings.listen, self, MOST_REQUESTS + settings.max_queued + SPARE_CONNECTIONS)
 
     async def __del__(self) -> None:
         """Ray awaits this before it stops a replica."""
