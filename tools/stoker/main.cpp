@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 #include <stoker.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 #include <deque>
@@ -15,6 +16,7 @@
 
 #include "building/build.h"
 #include "flags/options.h"
+#include "flags/verbs.h"
 #include "inspecting/inspect.h"
 #include "inspecting/table.h"
 #include "page/page.h"
@@ -112,7 +114,8 @@ void run(const Options& options, Console& console) {
 /// The exit status of a verb that builds nothing, if the words begin with one.
 std::optional<int> answer_query(std::span<char*> words, Console& console) {
   const std::string_view verb = words.size() > 1 ? words[1] : "";
-  if (verb != "check" && verb != "inspect" && verb != "doctor" && verb != "operators") return std::nullopt;
+  const auto* known = std::ranges::find(kVerbs, verb, &Verb::name);
+  if (known == kVerbs.end() || !known->is_query) return std::nullopt;
   constexpr std::string_view kPlugins = "--plugins=";
   const bool takes_file = verb == "check" || verb == "inspect";
   const bool takes_json = verb == "inspect" || verb == "doctor";

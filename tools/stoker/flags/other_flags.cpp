@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "flags/syntax.h"
+#include "flags/verbs.h"
 #include "support/failure.h"
 
 namespace command {
@@ -102,12 +103,12 @@ std::optional<std::string_view> near_miss(std::string_view name, std::span<const
 /// `name` is the word without its dashes and its value.
 std::optional<std::string> what_was_meant(std::string_view word, std::string_view name,
                                           std::span<const std::string_view> flags) {
-  constexpr auto kVerbs =
-      std::to_array<std::string_view>({"batch", "check", "doctor", "inspect", "operators", "verify"});
   if (const auto flag = near_miss(name, flags); flag && word.starts_with('-')) return fmt::format("--{}", *flag);
   if (word.ends_with(".onnx") && name == word) return fmt::format("--onnx={}", word);
   if (word.ends_with(".engine") && name == word) return fmt::format("--loadEngine={}", word);
-  if (const auto verb = near_miss(name, kVerbs)) return fmt::format("'stoker {}'", *verb);
+  std::array<std::string_view, kVerbs.size()> verbs;
+  std::ranges::transform(kVerbs, verbs.begin(), &Verb::name);
+  if (const auto verb = near_miss(name, verbs)) return fmt::format("'stoker {}'", *verb);
   return std::nullopt;
 }
 
