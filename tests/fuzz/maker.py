@@ -14,6 +14,11 @@ LARGEST_ACTIVATION = 300
 EXTENTS = (1, 1, 2, 2, 3, 3, 4, 4, 5, 6, 7, 8, 8, 9, 12, 16)
 
 
+def can_join(parts, axis):
+    """ONNX asks this of empty parts too, and ONNX Runtime does not."""
+    return len({tuple(extent for k, extent in enumerate(x.shape) if k != axis % x.rank) for x in parts}) == 1
+
+
 class Maker(random.Random):
     def __init__(self, seed):
         super().__init__(seed)
@@ -53,6 +58,8 @@ class Maker(random.Random):
         for y in node.outputs:
             if max(value.size for value in y.values) > MOST_ELEMENTS or len({value.ndim for value in y.values}) > 1:
                 raise Invalid
+        if op == "Concat" and not can_join(inputs, attributes["axis"]):
+            raise Invalid
         if op in PRODUCTS and not all(x.magnitude <= LARGEST_ACTIVATION for x in inputs + node.outputs if x):
             raise Invalid
         self.nodes.append(node)
