@@ -4,6 +4,7 @@
 
 #include "base/budget.h"
 #include "base/os.h"
+#include "plan/arena.h"
 
 namespace stoker::cpu {
 
@@ -18,7 +19,7 @@ PackedWeights::Copy PackedWeights::find(const void* source, const std::string& l
     if (Copy copy = found->second.lock()) return copy;
   if (bytes == 0 || bytes > room_) return nullptr;
 
-  std::shared_ptr<std::byte> pages = os::allocate_pages(bytes);
+  std::shared_ptr<std::byte> pages = allocate(bytes);
   auto* const packed = reinterpret_cast<float*>(pages.get());
   pack(packed);
   room_ -= bytes;
@@ -28,6 +29,18 @@ PackedWeights::Copy PackedWeights::find(const void* source, const std::string& l
   });
   copies_[key] = copy;
   return copy;
+}
+
+// Small copies share huge pages: each run reads them all once, and would miss the TLB on every small page.
+std::shared_ptr<std::byte> PackedWeights::allocate(size_t bytes) {
+  constexpr size_t kSlabBytes = 32 << 20;
+  if (bytes > kSlabBytes / 4) return os::allocate_pages(bytes);
+  std::shared_ptr<std::byte> slab = slab_.lock();
+  if (!slab || used_of_slab_ + bytes > kSlabBytes) {
+    slab_ = slab = os::allocate_pages(kSlabBytes);
+    used_of_slab_ = 0;
+  }
+  return {slab, slab.get() + std::exchange(used_of_slab_, used_of_slab_ + plan::aligned(bytes))};
 }
 
 void PackedWeights::forget(const Key& key, size_t bytes) {

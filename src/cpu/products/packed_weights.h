@@ -24,10 +24,13 @@ class PackedWeights : public std::enable_shared_from_this<PackedWeights> {
  private:
   using Key = std::pair<const void*, std::string>;
 
+  std::shared_ptr<std::byte> allocate(size_t bytes);
   void forget(const Key& key, size_t bytes);
 
   std::recursive_mutex mutex_;
   size_t room_;
+  std::weak_ptr<std::byte> slab_;
+  size_t used_of_slab_ = 0;
   std::map<Key, std::weak_ptr<const float>> copies_;
 };
 
