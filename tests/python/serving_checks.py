@@ -154,6 +154,7 @@ def test_a_replica_is_killed_under_load():
                 statuses.append(int(failure.status()))
             except (OSError, HTTPParseError) as failure:
                 statuses.append(failure)
+                time.sleep(1)  # a dying process drops its connections before it stops listening
 
     def wait_until(condition):
         deadline = time.monotonic() + 120
