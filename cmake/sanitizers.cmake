@@ -11,6 +11,7 @@ if(STOKER_SANITIZE)
     add_compile_options(-fno-sanitize=vptr,function,null,object-size,pointer-overflow)
   endif()
   add_compile_definitions(_GLIBCXX_ASSERTIONS)
+  add_compile_options($<$<CXX_COMPILER_ID:Clang>:-Wno-pass-failed>)  # instrumented loops cannot be vectorised
 endif()
 if(STOKER_FUZZ)
   add_compile_options(-fsanitize=fuzzer-no-link)
