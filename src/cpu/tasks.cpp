@@ -34,7 +34,7 @@ void share_tasks(int64_t count, int threads, const std::function<void(int64_t)>&
     for (int64_t task = 0; task < count; ++task) work(task);
     return;
   }
-  struct alignas(64) Progress {
+  struct alignas(kCacheLine) Progress {
     std::atomic<int64_t> taken;
   };
   std::vector<Progress> stretches(threads);

@@ -8,6 +8,8 @@
 
 namespace stoker::cpu {
 
+constexpr int64_t kCacheLine = 64;  ///< In bytes.
+
 constexpr int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
 struct Range {
@@ -42,8 +44,8 @@ class Scratch {
   }
 
  private:
-  struct alignas(64) CacheLine {
-    std::byte bytes[64];
+  struct alignas(kCacheLine) CacheLine {
+    std::byte bytes[kCacheLine];
   };
 
   std::vector<CacheLine> lines_;

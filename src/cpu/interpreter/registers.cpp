@@ -7,8 +7,6 @@
 namespace stoker::cpu {
 namespace {
 
-constexpr size_t kCacheLine = 64;
-
 /// When each register is in use, by a clock that ticks at each instruction.
 class Lifetimes {
  public:

@@ -97,7 +97,6 @@ void multiply_dense(const Multiplication& m) {
   const int64_t height = m.rows / passes;
   const int64_t in_taller_passes = m.rows % passes * (height + 1);
 
-  constexpr int64_t kCacheLine = 64;
   const int64_t terms = std::max<int64_t>(passes * m.segments * m.length, 1);
   Prefetcher prefetcher{reinterpret_cast<uintptr_t>(m.next_b.empty() ? m.b : m.next_b.data()),
                         std::min(ceil_div(std::ssize(std::as_bytes(m.next_b)), terms), kCacheLine)};

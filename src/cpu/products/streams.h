@@ -19,7 +19,6 @@ struct Stream {
   bool written = false;
 
   void fetch(int64_t row) const {
-    constexpr int64_t kCacheLine = 64;
     for (int64_t offset = 0; offset < bytes; offset += kCacheLine)
       written ? prefetch<true>(first + row * row_pitch + offset) : prefetch<false>(first + row * row_pitch + offset);
   }
